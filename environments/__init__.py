@@ -1,0 +1,1 @@
+"""Tasks, robots, physics engines and the Gymnasium adapters."""

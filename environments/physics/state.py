@@ -1,0 +1,33 @@
+"""What goes into a simulation at a reset, and what comes out of it after each step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where k robots begin an episode. Each is lowered until its lowest foot rests on the ground."""
+
+    joint_pos: np.ndarray  # (k, joints)
+    roll_pitch_yaw: np.ndarray  # (k, 3) of the trunk
+    velocity: np.ndarray  # (k, 3) of the trunk, in the world frame
+
+
+@dataclass(frozen=True)
+class Motion:
+    """The true state of n robots after a control step. No array is written to again once handed out."""
+
+    position: np.ndarray  # (n, 3) of the trunk frame, in the world
+    rotation: np.ndarray  # (n, 3, 3) from the trunk frame to the world's
+    velocity: np.ndarray  # (n, 3) of the trunk frame's origin, in the trunk frame
+    gyro: np.ndarray  # (n, 3) angular velocity, in the trunk frame
+    gravity: np.ndarray  # (n, 3) unit, in the trunk frame: 0, 0, -1 when level
+    height: np.ndarray  # (n,) of the trunk frame above the ground beneath it
+    joint_pos: np.ndarray  # (n, joints)
+    joint_vel: np.ndarray  # (n, joints)
+    torque: np.ndarray  # (n, joints) of the motors, in the last physics step
+    foot_position: np.ndarray  # (n, legs, 3) of each foot's centre, in the world
+    foot_velocity: np.ndarray  # (n, legs, 3) likewise, as a mean over the control step; 0 after a reset
+    foot_height: np.ndarray  # (n, legs) of each sole above the ground beneath it
+    foot_contact: np.ndarray  # (n, legs) bool

@@ -1,0 +1,1 @@
+"""Actors, critics, the controller around them, and their export."""
