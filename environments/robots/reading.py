@@ -1,0 +1,67 @@
+"""What all readers share: bounded reads, text decoding, and the record of files read and repairs made."""
+
+import codecs
+from pathlib import Path
+
+from models.errors import InputError
+
+MEGABYTE = 1_000_000
+_NAMES_SHOWN = 4
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Reading:
+    """One pass over a robot's files."""
+
+    def __init__(self) -> None:
+        self.files: list[Path] = []
+        self._warnings: dict[str, list[str]] = {}
+
+    def warn(self, message: str, *names: str) -> None:
+        """Note a repair. Four legs share most flaws, so equal messages become one that lists the names."""
+        known = self._warnings.setdefault(message, [])
+        known.extend(name for name in names if name not in known)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(f"{listed(names)}: {text}" if names else text for text, names in self._warnings.items())
+
+    def read_bytes(self, path: Path, kind: str, limit: int) -> bytes:
+        try:
+            if not path.is_file():  # a pipe or a device would block, or never end
+                raise InputError(
+                    f"the {kind} {path} {'is not a file' if path.exists() else 'does not exist'}."
+                )
+            with path.open("rb") as file:
+                content = file.read(limit + 1)
+        except OSError as error:
+            raise InputError(f"cannot read the {kind} {path}: {error.strerror}.") from None
+        if len(content) > limit:
+            raise InputError(
+                f"{path} is too large: a {kind} may have {limit // MEGABYTE} MB. "
+                "Check that it is the right file, or simplify it."
+            )
+        if path.resolve() not in self.files:
+            self.files.append(path.resolve())
+        return content
+
+    def read_text(self, path: Path, kind: str, limit: int) -> str:
+        """The text, however an editor saved it, with plain line ends."""
+        content = self.read_bytes(path, kind, limit)
+        encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", errors="replace")
+        return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\0\x1a")
+
+
+def listed(names: list[str]) -> str:
+    hidden = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
