@@ -1,0 +1,113 @@
+"""Loading, starting and aborting the MPI library. No other module imports mpi4py."""
+
+import contextlib
+import os
+import re
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from warehouse import backoff
+from warehouse.errors import LauncherError
+from warehouse.launcher import Launch, detect
+from warehouse.wire import Wire
+
+_LOAD_ERRORS = (ImportError, OSError, RuntimeError)
+_INSTALL = (
+    "On a laptop, install one with `pip install mpich`. On a cluster, load its MPI module, or name the "
+    "library in MPI4PY_LIBMPI."
+)
+
+
+def describe() -> dict[str, str]:
+    """Name the launcher and the MPI library without initialising it. `error` is there if none loads."""
+    launch = detect()
+    found = {"launcher": launch.launcher if launch else "none"}
+    try:
+        mpi = _load()
+    except _LOAD_ERRORS as error:
+        return found | {"vendor": "none", "version": "", "error": f"{_one_line(error)}. {_INSTALL}"}
+    vendor, version = _vendor(mpi)
+    return found | {"vendor": vendor, "version": version, "mpi4py": sys.modules["mpi4py"].__version__}
+
+
+def start(launch: Launch) -> Wire:
+    """Initialise MPI, and check that it sees the job that the launcher started."""
+    try:
+        mpi = _load()
+    except _LOAD_ERRORS as error:
+        raise LauncherError(
+            f"This process was started by {launch.launcher}, but no MPI library can be loaded "
+            f"({_one_line(error)}). {_INSTALL} Or run without a launcher, in one process.",
+            launch.rank,
+        ) from error
+    level = mpi.Query_thread() if mpi.Is_initialized() else mpi.Init_thread(mpi.THREAD_SERIALIZED)
+    wire = Wire(mpi)
+    library = " ".join(_vendor(mpi))
+    if wire.size == 1 and (launch.size or launch.rank + 1) > 1:
+        wire.finalise()
+        raise LauncherError(
+            f"{launch.size or 'Several'} processes were started by {launch.launcher}, but the MPI library "
+            f"({library}) sees each as a job of its own: the launcher and the library do not match. Use the "
+            f"mpiexec that came with the library (for the mpich wheel, {Path(sys.prefix, 'bin', 'mpiexec')})."
+            " To use a cluster's launcher, load its MPI module and run `pip uninstall mpich`, since that "
+            "wheel hides any other MPI; srun may also need --mpi=pmix or --mpi=pmi2.",
+            launch.rank,
+        )
+    if level < mpi.THREAD_SERIALIZED:
+        wire.finalise()
+        raise LauncherError(
+            f"The MPI library ({library}) cannot be called from several threads in turn. Use a build with "
+            "MPI_THREAD_SERIALIZED, such as the one from `pip install mpich`.",
+            launch.rank,
+        )
+    _barrier(mpi)
+    _unlink_shared_memory()
+    return wire
+
+
+def abort(wire: Wire, status: int) -> None:
+    """Have the launcher kill every rank. Returns only if MPI is no longer running."""
+    time.sleep(0.1)  # a launcher discards the output that it has not yet forwarded
+    wire.lock.acquire(timeout=1.0)  # goes ahead without it if another thread is stuck inside MPI
+    if not wire.mpi.Is_finalized():
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # the library's notice would bury the real error
+        wire.mpi.COMM_WORLD.Abort(status)
+
+
+def _load() -> Any:
+    import mpi4py
+
+    mpi4py.rc.initialize = False
+    mpi4py.rc.finalize = False
+    from mpi4py import MPI
+
+    return MPI
+
+
+def _vendor(mpi: Any) -> tuple[str, str]:
+    name, version = mpi.get_vendor()
+    return name, ".".join(map(str, version))
+
+
+def _one_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0]
+
+
+def _barrier(mpi: Any) -> None:
+    request, begun = mpi.COMM_WORLD.Ibarrier(), time.monotonic()
+    while not request.Test():
+        time.sleep(backoff.client_pause(time.monotonic() - begun))
+
+
+def _unlink_shared_memory() -> None:
+    """Remove the names of this job's MPICH segments, which every rank has mapped by now.
+
+    The memory then goes with the last process however the job ends. MPICH itself frees it only in
+    MPI_Finalize, so each aborted or killed job would leave megabytes a rank in /dev/shm.
+    """
+    with contextlib.suppress(OSError):
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        for name in set(re.findall(r" (/dev/shm/mpich_\w+)$", maps, re.MULTILINE)):
+            Path(name).unlink(missing_ok=True)
