@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from queue import Empty
 
 from warehouse import backoff
 from warehouse.link import LocalLink
@@ -64,11 +63,8 @@ class Broker:
                     self._handle(message)
             quiet = self._wire.quiet_for()
             pause = backoff.broker_pause(quiet) if quiet and not arrivals else 0.0
-        try:
-            message = self._link.inbox.get(timeout=pause)
-        except Empty:
-            return
-        self._handle(message)
+        if message := self._link.inbox.get(pause):
+            self._handle(message)
 
     def _handle(self, message: Request | Confirm | Cancel | Goodbye) -> None:
         match message:

@@ -2,10 +2,10 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from queue import Empty, SimpleQueue
 
 from warehouse import backoff
 from warehouse.errors import WorkDone
+from warehouse.mailbox import Mailbox
 from warehouse.messages import Cancel, Reply, Request
 
 Outcome = dict | BaseException
@@ -22,12 +22,12 @@ class Link(ABC):
         self.closed = False
         self.broker_thread: int | None = None
         self._serials = itertools.count()
-        self._mailboxes: dict[int, SimpleQueue[Outcome]] = {}
+        self._mailboxes: dict[int, Mailbox[Outcome]] = {}
 
     def open_mailbox(self) -> int:
         """Reserve the serial number of a request."""
         serial = next(self._serials)
-        mailbox = self._mailboxes[serial] = SimpleQueue()
+        mailbox = self._mailboxes[serial] = Mailbox()
         if self.closed:
             mailbox.put(WorkDone("The run is over."))
         return serial
@@ -47,10 +47,7 @@ class Link(ABC):
 
     def receive(self, serial: int, waited: float, at_most: float) -> Outcome | None:
         """Wait briefly for the outcome of a request that was posted `waited` seconds ago."""
-        try:
-            return self._mailboxes[serial].get(timeout=min(self._attend(waited), at_most))
-        except Empty:
-            return None
+        return self._mailboxes[serial].get(min(self._attend(waited), at_most))
 
     @abstractmethod
     def post(self, message: Request | Cancel) -> None:
@@ -68,7 +65,7 @@ class LocalLink(Link):
 
     def __init__(self, rank: int) -> None:
         super().__init__(rank)
-        self.inbox: SimpleQueue[Request | Cancel] = SimpleQueue()
+        self.inbox: Mailbox[Request | Cancel] = Mailbox()
 
     def post(self, message: Request | Cancel) -> None:
         if not self.closed:
