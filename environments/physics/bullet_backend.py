@@ -1,0 +1,166 @@
+"""n robots in one PyBullet world, far apart and each on its own ground: a world each would cost 35 MB a robot."""
+
+import numpy as np
+
+from environments.physics.backend import State
+from environments.physics.bullet_client import Client, bullet
+from environments.physics.bullet_extras import ROBOTS, Ground, Payload, Rotors, free_joints
+from environments.physics.bullet_urdf import robot_files
+from environments.physics.motors import Motors
+from environments.physics.parameters import GRAVITY, PHYSICS_DT, SUBSTEPS, Physics
+from environments.physics.rotations import from_quaternions, principal_axes, to_quaternion, unrotate
+from environments.physics.terrain import Terrain, levelling
+from environments.robots.model import Robot
+
+SOLVER_ITERATIONS = 10
+SPACING = 100.0  # m between rows. Only rows 30 apart could ever meet each other's ground.
+
+
+class BulletBackend:
+    """PyBullet's base pose is that of the trunk's principal axes, in a world that a row's slope tilts."""
+
+    def __init__(self, robot: Robot, count: int, motors: Motors, terrain: Terrain, fixed_base: bool) -> None:
+        self._robot, self._motors, self._terrain, self._fixed_base = robot, motors, terrain, fixed_base
+        self._joints = tuple(range(len(robot.joints)))
+        self._moments = [principal_axes(body.inertia)[0] for body in robot.bodies]
+        self._com, self._axes = robot.bodies[0].com, principal_axes(robot.bodies[0].inertia)[1]
+        self._spin_to_com = np.cross(np.eye(3), self._com)
+
+        self.client = client = Client()
+        client.setGravity(0.0, 0.0, -GRAVITY)
+        client.setPhysicsEngineParameter(
+            fixedTimeStep=PHYSICS_DT,
+            numSolverIterations=SOLVER_ITERATIONS,
+            enableFileCaching=0,
+            collisionFilterMode=0,  # both bodies' masks must agree
+            useSplitImpulse=0,  # with it, a joint far past its limit is never pushed back
+            contactERP=0.2,
+        )
+        flags = bullet.URDF_IGNORE_VISUAL_SHAPES
+        self.bodies = client.load(robot_files(robot), count, useFixedBase=fixed_base, flags=flags)
+        self.grounds = [Ground(client, terrain, 1 << row % 30) for row in range(count)]
+        for row, body in enumerate(self.bodies):
+            free_joints(client, body, len(self._joints))
+            for link in (-1, *self._joints):
+                client.changeDynamics(body, link, lateralFriction=1.0)  # it multiplies the ground's
+                client.setCollisionFilterGroupMask(body, link, ROBOTS, 0 if fixed_base else 1 << row % 30)
+
+        self._origin = SPACING * np.outer(np.arange(count), [0.0, 1.0, 0.0])
+        self._tilt = np.tile(np.eye(3), (count, 1, 1))
+        self._sloped = self._damped = False
+        self._link_mass = [0.0] * count
+        self._rotors: dict[int, Rotors] = {}
+        self._payloads: dict[int, Payload] = {}
+        self._forces: dict[int, list[float]] = {}  # by body
+        self._joint_pos, self._joint_vel, self._torque = np.zeros((3, count, len(self._joints)))
+        self._base = np.zeros((count, 13))  # position, quaternion, velocity and spin, as PyBullet has them
+
+    def configure(self, row: int, physics: Physics) -> None:
+        client, body, motors = self.client, self.bodies[row], self._motors
+        if physics.link_mass != self._link_mass[row]:
+            self._link_mass[row] = scale = physics.link_mass
+            for index in range(self._fixed_base, len(self._moments)):  # a mass would set a fixed base free
+                mass, moments = scale * self._robot.bodies[index].mass, scale * self._moments[index]
+                client.changeDynamics(body, index - 1, mass=mass, localInertiaDiagonal=moments.tolist())
+        # Dry friction is a motor that tries to stop the joint with that much torque.
+        friction = motors.friction[row].tolist()
+        client.setJointMotorControlArray(body, self._joints, bullet.VELOCITY_CONTROL, forces=friction)
+        self._damped = bool(motors.damping.any())
+
+        if row not in self._rotors and motors.armature[row].any():
+            self._rotors[row] = Rotors(client, body, len(self._joints), self._origin[row])
+        if row in self._rotors:
+            self._rotors[row].configure(motors.armature[row])
+        if row not in self._payloads and physics.payload and not self._fixed_base:
+            self._payloads[row] = Payload(client, body)
+        if row in self._payloads:
+            position = np.array([physics.payload_x, physics.payload_y, physics.payload_z])
+            self._payloads[row].configure(physics.payload, (position - self._com) @ self._axes)
+
+        self.grounds[row].configure(physics.friction, physics.roughness)
+        self._tilt[row] = levelling(physics)
+        self._sloped = bool((self._tilt != np.eye(3)).any())
+        self._forces.pop(body, None)
+        if physics.force_x or physics.force_y:
+            self._forces[body] = (self._tilt[row] @ (physics.force_x, physics.force_y, 0.0)).tolist()
+
+    def place(
+        self,
+        row: int,
+        position: np.ndarray,
+        rotation: np.ndarray,
+        velocity: np.ndarray,
+        joint_pos: np.ndarray,
+    ) -> None:
+        client, body, tilt = self.client, self.bodies[row], self._tilt[row]
+        centre = self._origin[row] + tilt @ (position + rotation @ self._com)
+        axes = tilt @ rotation @ self._axes
+        velocity = np.zeros(3) if self._fixed_base else tilt @ velocity
+        quaternion = to_quaternion(axes)
+        client.resetBasePositionAndOrientation(body, centre, quaternion)
+        client.resetBaseVelocity(body, velocity, (0.0, 0.0, 0.0))
+        client.resetJointStatesMultiDof(
+            body, self._joints, joint_pos[:, None].tolist(), [[0.0]] * len(joint_pos)
+        )
+        if row in self._rotors:
+            self._rotors[row].stop()
+        if row in self._payloads:
+            self._payloads[row].place(centre + axes @ self._payloads[row].pivot, velocity)
+        self._base[row] = (*centre, *quaternion, *velocity, 0.0, 0.0, 0.0)
+        self._joint_pos[row], self._joint_vel[row], self._torque[row] = joint_pos, 0.0, 0.0
+
+    def move_ground(self, row: int) -> None:
+        tilt = self._tilt[row]
+        self.grounds[row].place(self._origin[row] + tilt[:, :2] @ self._terrain.centre[row], tilt)
+
+    def kick(self, row: int, velocity: np.ndarray) -> None:
+        velocity = self._tilt[row] @ velocity
+        self.client.resetBaseVelocity(self.bodies[row], self._base[row, 7:10] + velocity)
+        if row in self._payloads:
+            self._payloads[row].kick(velocity)
+
+    def step(self) -> None:
+        """The hot loop. It calls PyBullet directly, as going through `Client` would double a call's cost."""
+        client, bodies, joints, shape = self.client.id, self.bodies, self._joints, self._torque.shape
+        drive, mode, joint_states = (
+            bullet.setJointMotorControlArray,
+            bullet.TORQUE_CONTROL,
+            bullet.getJointStates,
+        )
+        for substep in range(SUBSTEPS):
+            torque = self._torque = self._motors.torque(substep, self._joint_pos, self._joint_vel)
+            if self._damped:
+                torque = torque - self._motors.damping * self._joint_vel
+            for body, forces in zip(bodies, torque.tolist(), strict=True):
+                drive(body, joints, mode, forces=forces, physicsClientId=client)
+            for body, force in self._forces.items():
+                centre = bullet.getBasePositionAndOrientation(body, client)[0]
+                bullet.applyExternalForce(body, -1, force, centre, bullet.WORLD_FRAME, client)
+            bullet.stepSimulation(client)
+            positions, velocities = [], []
+            for body in bodies:
+                for position, velocity, _, _ in joint_states(body, joints, client):
+                    positions.append(position)
+                    velocities.append(velocity)
+            self._joint_pos = np.fromiter(positions, float, len(positions)).reshape(shape)
+            self._joint_vel = np.fromiter(velocities, float, len(velocities)).reshape(shape)
+        base: list[float] = []
+        for body in bodies:
+            for part in bullet.getBasePositionAndOrientation(body, client) + bullet.getBaseVelocity(
+                body, client
+            ):
+                base += part
+        self._base = np.fromiter(base, float, len(base)).reshape(-1, 13)
+
+    def read(self) -> State:
+        base = self._base
+        centre, rotation = base[:, :3] - self._origin, from_quaternions(base[:, 3:7]) @ self._axes.T
+        gyro = unrotate(rotation, base[:, 10:])
+        velocity = unrotate(rotation, base[:, 7:10]) - gyro @ self._spin_to_com
+        if self._sloped:
+            centre, rotation = unrotate(self._tilt, centre), self._tilt.transpose(0, 2, 1) @ rotation
+        joints = self._joint_pos.copy(), self._joint_vel.copy(), self._torque.copy()
+        return State(centre - rotation @ self._com, rotation, velocity, gyro, *joints)
+
+    def close(self) -> None:
+        self.client.close()

@@ -1,0 +1,123 @@
+"""What PyBullet cannot give a robot directly, built from bodies of its own.
+
+Each is made when a row first needs it and then reused, because removing a body does not free its shapes.
+Positions and velocities here are in PyBullet's world.
+"""
+
+import numpy as np
+
+from environments.physics.bullet_client import Client, bullet
+from environments.physics.bullet_urdf import flywheel_files
+from environments.physics.parameters import MAX_ROUGHNESS
+from environments.physics.rotations import to_quaternion
+from environments.physics.terrain import Terrain
+
+ROBOTS = 1 << 30  # a collision group; the bits below it are the grounds'
+_RIGID = 1e9  # a force that no constraint reaches
+_ZERO = (0.0, 0.0, 0.0)
+
+
+def free_joints(client: Client, body: int, joints: int) -> None:
+    """Take away PyBullet's air drag and default motors, and raise its speed limit out of reach."""
+    client.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0, maxJointVelocity=1000.0)
+    if joints:
+        client.setJointMotorControlArray(body, range(joints), bullet.VELOCITY_CONTROL, forces=[0.0] * joints)
+
+
+class Rotors:
+    """Armature: a flywheel geared to each joint. The solver couples it with contacts and friction."""
+
+    def __init__(self, client: Client, robot: int, joints: int, near: np.ndarray) -> None:
+        self._client = client
+        [self._body] = client.load(flywheel_files(joints), basePosition=near, useFixedBase=True)
+        free_joints(client, self._body, joints)
+        self._gears = [
+            client.createConstraint(
+                robot, joint, self._body, joint, bullet.JOINT_GEAR, (0, 0, 1), _ZERO, _ZERO
+            )
+            for joint in range(joints)
+        ]
+
+    def configure(self, armature: np.ndarray) -> None:
+        for joint, (gear, inertia) in enumerate(zip(self._gears, armature.tolist(), strict=True)):
+            self._client.changeConstraint(gear, gearRatio=-1.0, maxForce=_RIGID if inertia else 0.0)
+            self._client.changeDynamics(
+                self._body, joint, mass=1.0, localInertiaDiagonal=[inertia or 1.0] * 3
+            )
+
+    def stop(self) -> None:
+        still = [[0.0]] * len(self._gears)
+        self._client.resetJointStatesMultiDof(self._body, range(len(still)), still, still)
+
+
+class Payload:
+    """A point mass pinned to the trunk, whose own centre of mass cannot move once it is loaded."""
+
+    def __init__(self, client: Client, robot: int) -> None:
+        self._client = client
+        [self._body] = client.load(flywheel_files(0))
+        free_joints(client, self._body, 0)
+        self._pin = client.createConstraint(
+            self._body, -1, robot, -1, bullet.JOINT_POINT2POINT, _ZERO, _ZERO, _ZERO
+        )
+        self.pivot = np.zeros(3)  # in the trunk's inertial frame
+
+    def configure(self, mass: float, pivot: np.ndarray) -> None:
+        self.pivot = pivot
+        self._client.changeDynamics(
+            self._body, -1, mass=max(mass, 1e-9), localInertiaDiagonal=(1.0, 1.0, 1.0)
+        )
+        self._client.changeConstraint(self._pin, jointChildPivot=pivot.tolist(), maxForce=_RIGID)
+
+    def place(self, position: np.ndarray, velocity: np.ndarray) -> None:
+        self._client.resetBasePositionAndOrientation(self._body, position, (0.0, 0.0, 0.0, 1.0))
+        self._client.resetBaseVelocity(self._body, velocity, _ZERO)
+
+    def kick(self, velocity: np.ndarray) -> None:
+        self._client.resetBaseVelocity(self._body, velocity + self._client.getBaseVelocity(self._body)[0])
+
+
+class Ground:
+    """One robot's patch of ground. All rows share PyBullet's gravity, so a slope tilts the patch."""
+
+    def __init__(self, client: Client, terrain: Terrain, group: int) -> None:
+        self._client, self._terrain, self._group = client, terrain, group
+        self._depth = terrain.width / 8
+        half = (terrain.width / 2, terrain.width / 2, self._depth)
+        self.body = self._slab = self._add(client.createCollisionShape(bullet.GEOM_BOX, halfExtents=half))
+        self._bumps = self._bumps_shape = -1
+        self._roughness = 0.0
+
+    def configure(self, friction: float, roughness: float) -> None:
+        if roughness and self._bumps < 0:
+            # A heightfield keeps the bounds that it was made with, so it is made as rough as can be.
+            self._bumps_shape = self._heightfield(MAX_ROUGHNESS)
+            self._bumps = self._add(self._bumps_shape)
+        if roughness and roughness != self._roughness:
+            self._heightfield(roughness)
+        self._roughness = roughness
+        self.body, unused = (self._bumps, self._slab) if roughness else (self._slab, self._bumps)
+        self._client.changeDynamics(self.body, -1, lateralFriction=friction)
+        self._client.setCollisionFilterGroupMask(self.body, -1, self._group, ROBOTS)
+        if unused >= 0:
+            self._client.setCollisionFilterGroupMask(unused, -1, 0, 0)
+
+    def place(self, centre: np.ndarray, tilt: np.ndarray) -> None:
+        middle = MAX_ROUGHNESS / 2 if self._roughness else -self._depth
+        self._client.resetBasePositionAndOrientation(
+            self.body, centre + middle * tilt[:, 2], to_quaternion(tilt)
+        )
+
+    def _add(self, shape: int) -> int:
+        return self._client.createMultiBody(0.0, shape, useMaximalCoordinates=True)
+
+    def _heightfield(self, roughness: float) -> int:
+        patch, cell = self._terrain.patch, self._terrain.cell
+        return self._client.createCollisionShape(
+            bullet.GEOM_HEIGHTFIELD,
+            meshScale=(cell, cell, 1.0),
+            heightfieldData=(roughness * patch).ravel().tolist(),
+            numHeightfieldRows=len(patch),
+            numHeightfieldColumns=len(patch),
+            replaceHeightfieldIndex=self._bumps_shape,
+        )

@@ -1,0 +1,61 @@
+"""The physical parameters that both engines honour, and the two clocks. This module imports no engine."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+Engine = Literal["pybullet", "mujoco"]
+ENGINES: tuple[Engine, ...] = get_args(Engine)
+
+CONTROL_DT = 0.02
+PHYSICS_DT = 0.005
+SUBSTEPS = round(CONTROL_DT / PHYSICS_DT)
+GRAVITY = 9.81
+MAX_DELAY = 0.2
+MAX_ROUGHNESS = 0.5
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Tilt = Annotated[float, Field(ge=-1, le=1)]
+
+
+@dataclass(frozen=True)
+class Physics:
+    """One robot's physical parameters. The defaults are the plain robot on flat ground.
+
+    Where a tuple is allowed, it is by joint. Construction checks nothing, because randomisation makes one at
+    every reset: check a user's values with `pydantic.TypeAdapter(Physics)`.
+    """
+
+    payload: NonNegative = 0.0  # kg: a point mass fixed to the trunk
+    payload_x: Finite = 0.0  # m, in the trunk frame
+    payload_y: Finite = 0.0
+    payload_z: Finite = 0.0
+    link_mass: Positive = 1.0  # scales the mass and inertia of every body, the trunk included
+    friction: NonNegative = 1.0  # coefficient between the robot and the ground
+
+    motor_strength: NonNegative | tuple[NonNegative, ...] = 1.0  # scales the torque, and so its limit too
+    kp_scale: NonNegative | tuple[NonNegative, ...] = 1.0
+    kd_scale: NonNegative | tuple[NonNegative, ...] = 1.0
+    # The share of the torque limit that is lost at the actuator's speed limit. A servo loses 1 more.
+    torque_speed: NonNegative | tuple[NonNegative, ...] = 0.0
+    armature: NonNegative | tuple[NonNegative, ...] = 0.0  # kg·m², added to the robot's own
+    joint_damping: NonNegative | tuple[NonNegative, ...] = 0.0  # N·m·s/rad, likewise
+    joint_friction: NonNegative | tuple[NonNegative, ...] = 0.0  # N·m, likewise
+    delay: Annotated[float, Field(ge=0, le=MAX_DELAY)] = 0.0  # s, rounded to physics steps
+
+    encoder_offset: Tilt | tuple[Tilt, ...] = 0.0  # rad; measured = true + offset, for the motors too
+    imu_roll: Tilt = 0.0  # rad, of the IMU's mounting on the trunk
+    imu_pitch: Tilt = 0.0
+    sensor_noise: NonNegative = 0.0  # scales `sensors.TYPICAL_NOISE`
+
+    push: NonNegative = 0.0  # m/s: a kick to the velocity, in a random horizontal direction
+    push_interval: Annotated[float, Field(ge=CONTROL_DT, allow_inf_nan=False)] = 4.0  # s
+    force_x: Finite = 0.0  # N, in the world frame, at the trunk's centre of mass
+    force_y: Finite = 0.0
+
+    slope: Tilt = 0.0  # rad
+    slope_direction: Finite = 0.0  # rad from the world's x axis to uphill
+    roughness: Annotated[float, Field(ge=0, le=MAX_ROUGHNESS)] = 0.0  # m from the lowest point to the highest
