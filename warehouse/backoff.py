@@ -1,7 +1,7 @@
 """How long to sleep between looks at MPI, whose own blocking calls spin a whole core."""
 
 # Hooks are promised a call every 50 ms; the rest is room for the scheduler.
-LONGEST = 0.04
+LONGEST = 0.045
 _SHORTEST = 20e-6
 
 
@@ -11,5 +11,5 @@ def client_pause(waited: float) -> float:
 
 
 def broker_pause(idle: float) -> float:
-    """At most 3 ms while requests keep coming, since every rank pays for it; more after a quiet second."""
-    return min(max(idle / 4, _SHORTEST), 0.003 * max(idle, 1.0), LONGEST / 2)
+    """Under 2 ms on average while requests keep coming, as every rank pays it; more after a quiet second."""
+    return min(max(idle / 2, _SHORTEST), 0.0036 * max(idle, 1.0), LONGEST / 2)

@@ -53,7 +53,7 @@ class Broker:
     def _turn(self) -> None:
         if self._closing and not self._rules.work_done:
             return self._dispatch(self._rules.finish())
-        pause = backoff.LONGEST
+        pause = backoff.LONGEST - _TURN_SECONDS
         if self._wire:
             arrivals = self._wire.poll()
             for message, borrowed in arrivals:

@@ -76,7 +76,7 @@ def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, E
     try:
         connection.waiting = True
         link.post(message)
-        outcome = _wait(link, message, connection.hook, math.inf if timeout is None else timeout)
+        outcome = _wait(link, message, connection, math.inf if timeout is None else timeout)
     except BaseException:
         link.post(Cancel(client, message.serial))
         raise
@@ -92,14 +92,14 @@ def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, E
     return reply
 
 
-def _wait(link: Link, request: Request, hook: Callable[[], None] | None, timeout: float) -> Outcome:
+def _wait(link: Link, request: Request, connection: _Connection, timeout: float) -> Outcome:
     start, waited = time.monotonic(), 0.0
     while (outcome := link.receive(request.serial, waited, max(timeout - waited, 0))) is None:
         if waited >= timeout:
             asked = ", ".join(f"{op.action} {op.key!r}" for op in request.ops)
             raise TimeoutError(f"The warehouse gave no reply within {timeout:g} s to: {asked}.")
-        if hook:
-            hook()
+        if connection.hook:
+            connection.hook()
         waited = time.monotonic() - start
     return outcome
 
