@@ -11,6 +11,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from warehouse import hydra
+
 _ENVELOPE_TAG, _CHUNK_TAG = 1, 2
 _INLINE_BYTES = 32 * 1024
 # Small enough that copying one does not keep the broker from its other clients.
@@ -81,7 +83,9 @@ class Wire:
     def finalise(self) -> None:
         with self.lock:
             self._finalised = True
+            launcher = hydra.connection()
             self.mpi.Finalize()
+            hydra.sign_off(launcher)
 
     def _probe(self) -> None:
         # A probe can miss a message that it has itself just pulled in, so only a second miss counts.

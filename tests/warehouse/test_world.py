@@ -49,6 +49,22 @@ def test_abort_ends_a_job_with_a_frozen_rank():
 
 
 @needs_mpi
+@pytest.mark.parametrize("leave", ["os._exit", "sys.exit"])
+def test_a_rank_that_exits_first_does_not_get_the_others_killed(leave):
+    script = f"""
+import os, sys, time, warehouse.world
+world = warehouse.world.join()
+world.close()
+if world.rank == 1:
+    time.sleep(0.3)
+    print("still here", flush=True)
+{leave}(0)
+"""
+    done = run(MPIEXEC, "-n", "2", sys.executable, "-c", script)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "still here\n")
+
+
+@needs_mpi
 def test_a_launcher_that_the_library_ignores_is_explained():
     said = run(sys.executable, "-c", JOIN, OMPI_COMM_WORLD_RANK="2", OMPI_COMM_WORLD_SIZE="4").stdout
     assert said.startswith("2 4 processes") and "do not match" in said
