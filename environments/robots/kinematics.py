@@ -59,17 +59,17 @@ class LegChain:
         return np.cross(axes, points[-1] - points[:-1]).T
 
     def reach(self, start: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """The angles near `start` that bring the foot to `target`, without the side joints or the limits.
+        """The angles near `start` that bring the foot to `target`, heedless of the limits.
 
         Height comes first: a leg that cannot do both, such as a sprawling one, gives way sideways.
         """
         angles = start.copy()
         for weights, steps in (((0.1, 0.1, 1.0), 20), ((0.0, 0.0, 1.0), 5)):
             for _ in range(steps):
-                jacobian = (self.jacobian(angles).T * weights).T[:, self.planar]
+                jacobian = (self.jacobian(angles).T * weights).T
                 step = np.linalg.lstsq(jacobian, (target - self.foot(angles)) * weights, rcond=1e-3)[0]
                 largest = np.abs(step).max()
-                angles[self.planar] += step * 0.3 / max(largest, 0.3)
+                angles += step * 0.3 / max(largest, 0.3)
                 if largest < 1e-9:
                     break
         return angles

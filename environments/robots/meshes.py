@@ -64,7 +64,8 @@ def read_vertices(path: Path, reading: Reading) -> np.ndarray:
         scene = trimesh.load_scene(io.BytesIO(content), file_type=kind, process=False, skip_materials=True)
         if kind == "dae" and scene.units:
             scene = scene.convert_units("meters")
-        vertices = np.concatenate([part.vertices for part in scene.dump()] or [np.empty((0, 3))])
+        parts = [part.vertices for part in scene.dump() if hasattr(part, "vertices")]
+        vertices = np.concatenate(parts or [np.empty((0, 3))])
     except Exception as error:  # each format's parser fails in its own way
         raise InputError(f"the collision mesh {path} is not a valid {kind.upper()} file. {fix}") from error
     if not len(vertices) or not np.isfinite(vertices).all():

@@ -54,6 +54,8 @@ class Reading:
     def read_text(self, path: Path, kind: str, limit: int) -> str:
         """The text, however an editor saved it, with plain line ends."""
         content = self.read_bytes(path, kind, limit)
+        if not content.strip():
+            raise InputError(f"the {kind} {path} is empty. Check the command that wrote it.")
         encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
         try:
             text = content.decode(encoding)

@@ -17,6 +17,8 @@ FORMAT = 1
 
 
 def _as_table(value: object) -> object:
+    if isinstance(value, list):
+        raise ValueError("give one number, or a table from joint names to numbers")
     return value if isinstance(value, dict) else {"*": value}
 
 
@@ -91,13 +93,13 @@ class RobotFile(_Table):
 
 
 def read_robot_file(path: Path, reading: Reading) -> RobotFile:
+    text = reading.read_text(path, "robot file", MEGABYTE)
     try:
-        table = tomllib.loads(reading.read_text(path, "robot file", MEGABYTE))
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs quotes; paths need / for \\."
-        ) from None
-    if "format" in table and table["format"] != FORMAT:
+        fix = "Retype its no-break spaces" if "\xa0" in text else "Text needs quotes, and paths need / for \\"
+        raise InputError(f"{path} is not valid TOML: {error}. {fix}.") from None
+    if isinstance(table.get("format"), int) and table["format"] != FORMAT:
         raise InputError(
             f"{path} has format {table['format']!r}, and this Trotline reads format {FORMAT}. "
             "Upgrade Trotline, or write the file again with `trotline robot init`."
@@ -133,6 +135,7 @@ def _explain(error: Any, path: Path) -> InputError:
         problem = (
             "should be a [table]" if error["type"] == "model_type" else error["msg"].removeprefix("Input ")
         )
+        problem = problem.removeprefix("Value error, ")
         return InputError(f"{path}: `{key}` is {error['input']!r:.80}: {problem}.")
     tables = {"": RobotFile} | {
         name: type(field.default)

@@ -1,4 +1,4 @@
-"""From a URDF's links to a trunk and four legs: everything about a robot that needs no guess at its motion."""
+"""From a URDF's links to a trunk and four legs: all of a robot that needs no guess at its motion."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace

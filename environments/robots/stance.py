@@ -11,9 +11,11 @@ from models.errors import InputError
 
 CLEARANCE = 0.185  # of a leg's length
 _DECIMALS = 6  # of an angle: short enough to print in a robot file, and the feet stay within a micrometre
-_EXTENSIONS = (0.697, 0.75, 0.65, 0.8, 0.6, 0.85, 0.55, 0.9, 0.5, 0.4, 0.3)  # of a leg's length, best first
+# Hip to foot, as a share of the leg's length, best first. The first bends an even leg's knee by 1.6 rad.
+_EXTENSIONS = (np.cos(0.8), 0.75, 0.65, 0.8, 0.6, 0.85, 0.55, 0.9, 0.5, 0.4, 0.3)
 _MARGIN = 0.1  # rad between a joint and its limit
 _OFF_CENTRE = 0.15  # of the way from the feet's middle to the front feet
+_HALF_WIDTH = 0.43  # of the height; on a narrower track the trot rocks a robot over sideways
 # Which way the front and the hind knees point along x.
 KNEES = {"backward": (-1, -1), "forward": (1, 1), "inward": (-1, 1), "outward": (1, -1)}
 
@@ -25,24 +27,28 @@ def standing_pose(
     height: float | None,
     reading: Reading,
 ) -> np.ndarray:
-    """Feet level and under the hips, moved along the trunk if its weight is far from their middle."""
+    """Feet level and under the hips, unless the weight is far from their middle or their track is narrow."""
     stances = [_LegStance(chain, KNEES[knees][i // 2] if knees else None) for i, chain in enumerate(chains)]
     heights = [height] if height else [min(stance.height_at(e) for stance in stances) for e in _EXTENSIONS]
     for roomy, trial in product((True, False), heights):
-        pose = _level_pose(stances, trial, 0.0, roomy)
+        pose = _level_pose(stances, trial, np.zeros(2), roomy)
         if pose is None:
             continue
         if not roomy:
             reading.warn("the joint limits leave little room around the standing pose")
-        shift = 0.0
+        shift = np.zeros(2)
         for _ in range(3):  # the legs' own weight moves with the feet
-            feet = np.array([chain.foot(pose[chain.index])[0] for chain in chains])
-            offset = centre_of_mass(bodies, chains, pose)[0] - feet.mean()
-            if abs(offset) < _OFF_CENTRE * np.ptp(feet) / 2 and not shift:
+            feet = np.array([chain.foot(pose[chain.index])[:2] for chain in chains])
+            x, y = centre_of_mass(bodies, chains, pose)[:2] - feet.mean(axis=0)
+            half_length, half_width = np.ptp(feet, axis=0) / 2
+            if shift[0] or abs(x) > _OFF_CENTRE * half_length:
+                shift[0] += x
+            if all(chain.side for chain in chains):
+                shift[1] += max(_HALF_WIDTH * trial + abs(y) - half_width, 0)
+            shifted = _level_pose(stances, trial, shift, roomy) if shift.any() else None
+            if shifted is None:
                 break
-            shift += offset
-            shifted = _level_pose(stances, trial, shift, roomy)
-            pose = pose if shifted is None else shifted
+            pose = shifted
         return pose.round(_DECIMALS) + 0.0
     wanted = (f" at a height of {height:g} m" if height else "") + (f" with knees {knees}" if knees else "")
     raise InputError(
@@ -89,7 +95,9 @@ def _within(chain: LegChain, angles: np.ndarray, margin: float) -> bool:
     return bool(np.all((chain.lower + margin <= angles) & (angles <= chain.upper - margin)))
 
 
-def _level_pose(stances: list["_LegStance"], height: float, shift: float, roomy: bool) -> np.ndarray | None:
+def _level_pose(
+    stances: list["_LegStance"], height: float, shift: np.ndarray, roomy: bool
+) -> np.ndarray | None:
     angles = []
     for stance in stances:
         solution = stance.solve(height, shift, roomy)
@@ -120,9 +128,11 @@ class _LegStance:
     def height_at(self, extension: float) -> float:
         return extension * self._chain.length + self._chain.leg.foot_radius - self._hip[2]
 
-    def solve(self, height: float, shift: float, roomy: bool) -> np.ndarray | None:
+    def solve(self, height: float, shift: np.ndarray, roomy: bool) -> np.ndarray | None:
+        """The angles that put the foot `shift` (forward, outward) from below the hip."""
         chain = self._chain
-        target = np.array([self._below_hip[0] + shift, self._below_hip[1], chain.leg.foot_radius - height])
+        place = self._below_hip[:2] + shift * (1, np.sign(self._hip[1]))
+        target = np.append(place, chain.leg.foot_radius - height)
         # Angles a full turn apart reach the same point, and the ones nearer 0 are meant.
         misses = np.linalg.norm(self._grid_points[:, -1] - target, axis=1) / chain.length
         misses += 0.05 * np.abs(self._grid).sum(axis=1)

@@ -1,0 +1,65 @@
+"""`trotline robot`, and the guesses put to the test in both engines."""
+
+import argparse
+from contextlib import closing
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from environments.physics.parameters import CONTROL_DT, ENGINES
+from environments.physics.simulator import Simulator
+from environments.robots.load import load_robot
+from models.errors import InputError
+from trotline import robot_tools
+
+
+def run(*arguments):
+    parser = argparse.ArgumentParser()
+    robot_tools.register(parser.add_subparsers())
+    args = parser.parse_args(["robot", *map(str, arguments)])
+    return args.run(args)
+
+
+@pytest.mark.parametrize("name", ["a1", "mini_cheetah", "servo8"])
+def test_init_writes_a_file_that_loads_as_the_same_robot(tmp_path, assert_same, name):
+    assert run("init", name, "-o", tmp_path / "x.toml") == 0
+    assert_same(load_robot(tmp_path / "x.toml"), load_robot(name))
+
+
+def test_init_quotes_odd_names_keeps_guessed_limits_and_never_overwrites(
+    dog, tmp_path, monkeypatch, assert_same
+):
+    dog.set("?1", "limit", lower=0, upper=0)
+    dog.set("c1", name='épaule "[1].*"')
+    monkeypatch.chdir(tmp_path)
+    run("init", dog.save())
+    assert 'urdf = "dog_description/urdf/dog.urdf"' in (tmp_path / "dog.toml").read_text(encoding="utf-8")
+    assert_same(load_robot("dog.toml"), dog.load())
+    with pytest.raises(InputError, match="exists already"):
+        run("init", dog.save())
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "verdict"), [("", 0, "stands"), ("[actuator]\nkp = 1", 1, "DOES NOT")]
+)
+def test_check_reports_on_both_engines(dog, tmp_path, capsys, settings, status, verdict):
+    assert run("check", dog.save(settings), "--picture", tmp_path / "dog.png") == status
+    report = capsys.readouterr().out
+    assert "10.000 kg, 12 joints" in report and all(f"{engine}: {verdict}" in report for engine in ENGINES)
+    with Image.open(tmp_path / "dog.png") as picture:
+        assert np.asarray(picture).std() > 5
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "source", ["servo8", "mini_cheetah", {"size": 0.4, "mass": 1}, {"size": 2, "mass": 90}], ids=str
+)
+def test_the_guessed_trot_keeps_a_robot_up_with_no_feedback(make_dog, engine, source):
+    robot = load_robot(source) if isinstance(source, str) else make_dog(**source).load()
+    sides = np.repeat([1, -1, -1, 1], len(robot.legs[0].joints))
+    with closing(Simulator(robot, engine, 1, np.random.default_rng(0))) as simulator:
+        for time in np.arange(0, 3, CONTROL_DT):
+            lift = np.maximum(sides * np.sin(2 * np.pi * robot.gait.frequency * time), 0)
+            simulator.step((robot.default_pose + lift * robot.gait.swing)[None])
+            assert simulator.motion.height[0] > 0.7 * robot.height and simulator.motion.gravity[0, 2] < -0.9

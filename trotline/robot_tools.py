@@ -1,0 +1,139 @@
+"""`trotline robot`: write a robot file to edit, and check a robot before training it."""
+
+import argparse
+import math
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from models.errors import InputError
+
+if TYPE_CHECKING:
+    from environments.physics.simulator import Simulator
+    from environments.robots.model import Robot
+
+_STAND_SECONDS = 3.0
+_LEAST_HEIGHT = 0.75  # of the standing height
+_MOST_TILT = 15.0  # degrees
+_MOST_DRIFT = 0.25  # of the standing height, in the last second
+_LEGS = ("front left", "front right", "hind left", "hind right")
+_VIEWS = (45.0, 90.0)  # degrees left of straight ahead
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    robot = subparsers.add_parser("robot", help="write a robot file, or check a robot")
+    commands = robot.add_subparsers(dest="robot_command", metavar="COMMAND", required=True)
+
+    about = "write what is guessed from a URDF as a robot file to edit"
+    parser = commands.add_parser("init", help=about, description=about)
+    parser.add_argument("urdf", help="a URDF, or a built-in robot's name")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: NAME.toml in this folder")
+    parser.set_defaults(run=init)
+
+    about = "describe a robot, test that it stands in both engines, and save a picture"
+    parser = commands.add_parser("check", help=about, description=about)
+    parser.add_argument("robot", help="a URDF, a robot file, or a built-in robot's name")
+    parser.add_argument(
+        "--picture", type=Path, metavar="FILE", help="default: NAME_standing.png in this folder"
+    )
+    parser.set_defaults(run=check)
+
+
+def init(args: argparse.Namespace) -> int:
+    from environments.robots.load import load
+    from environments.robots.template import robot_file_text
+
+    output: Path = args.output or Path(f"{Path(args.urdf).stem}.toml")
+    if output.suffix.lower() != ".toml":
+        raise InputError(f"a robot file's name ends in .toml, and {output} does not.")
+    loaded = load(args.urdf)
+    text = robot_file_text(loaded, output.parent)
+    try:
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{output} exists already. Move it away, or choose another name with -o.") from None
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}. Choose another place with -o.") from None
+    _print_warnings(loaded.robot)
+    print(f"Wrote {output}. Edit it, then run: trotline robot check {output}")
+    return 0
+
+
+def check(args: argparse.Namespace) -> int:
+    import numpy as np
+    from PIL import Image
+
+    from environments.physics.parameters import ENGINES
+    from environments.physics.simulator import Simulator
+    from environments.robots.load import load_robot
+
+    picture: Path = args.picture or Path(f"{Path(args.robot).stem}_standing.png")
+    robot = load_robot(args.robot)
+    _describe(robot)
+    _print_warnings(robot)
+    verdicts, rows = [], []
+    for engine in ENGINES:
+        with closing(Simulator(robot, engine, 1, np.random.default_rng(0))) as simulator:
+            stands, report = _stand(simulator)
+            print(f"{engine}: {'stands' if stands else 'DOES NOT STAND'} ({report})")
+            verdicts.append(stands)
+            if np.isfinite(simulator.motion.position).all():
+                rows.append(np.hstack([simulator.render(0, azimuth=azimuth) for azimuth in _VIEWS]))
+    if rows:
+        try:
+            Image.fromarray(np.vstack(rows)).save(picture)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot save {picture} ({error}). Name a .png file with --picture.") from None
+        print(f"Saved {picture}: a row for each engine, from the front left and from the left.")
+    if not all(verdicts):
+        print("Check the masses, then kp, the torque limits and the pose: `trotline robot init` lists them.")
+    return 0 if all(verdicts) else 1
+
+
+def _stand(simulator: "Simulator") -> tuple[bool, str]:
+    """Hold the standing pose. Every comparison fails on a NaN, so a robot that diverges does not stand."""
+    from environments.physics.parameters import CONTROL_DT
+
+    robot, track = simulator.robot, []
+    for _ in range(round(_STAND_SECONDS / CONTROL_DT)):
+        simulator.step(robot.default_pose[None])
+        track.append(simulator.motion.position[0])
+    motion = simulator.motion
+    height, feet = motion.height[0], int(motion.foot_contact[0].sum())
+    tilt = math.degrees(math.atan2(math.hypot(*motion.gravity[0, :2]), -motion.gravity[0, 2]))
+    drift = max(math.dist(position, track[-1]) for position in track[-round(1 / CONTROL_DT) :])
+    load = max(abs(motion.torque[0]) / robot.actuator.torque_limit)
+    upright = height > _LEAST_HEIGHT * robot.height and tilt < _MOST_TILT
+    stands = bool(upright and feet >= 3 and drift < _MOST_DRIFT * robot.height)
+    return stands, (
+        f"after {_STAND_SECONDS:g} s: height {height:.3f} m, tilt {tilt:.1f}°, {feet} feet down, "
+        f"busiest motor at {load:.0%}"
+    )
+
+
+def _describe(robot: "Robot") -> None:
+    actuator, gait = robot.actuator, robot.gait
+    print(
+        f"{robot.name}: {robot.mass:.3f} kg, {len(robot.joints)} joints, {robot.height:.3f} m high standing"
+    )
+    print(f"actuators: {actuator.kind}; sensors: {', '.join(robot.sensors)}")
+    print(f"trot: {gait.frequency:g} Hz, lifting the feet {gait.clearance:g} m")
+    forward, left, yaw = (f"{low:g} to {high:g}" for low, high in gait.command_range)
+    print(f"commands: forward {forward} m/s, left {left} m/s, yaw {yaw} rad/s\n")
+    width = max(map(len, ("joint", *robot.joint_names)))
+    headings = ("lower", "pose", "upper", "kp", "kd", "N·m", "rad/s")
+    print(f"{'leg':12} {'joint':{width}}" + "".join(f"{heading:>8}" for heading in headings))
+    for place, leg in zip(_LEGS, robot.legs, strict=True):
+        for j in leg.joints:
+            joint = robot.joints[j]
+            angles = (joint.lower, robot.default_pose[j], joint.upper)
+            motor = (actuator.kp[j], actuator.kd[j], actuator.torque_limit[j], actuator.speed_limit[j])
+            cells = [f"{angle:8.2f}" for angle in angles] + [f"{value:8.4g}" for value in motor]
+            print(f"{place:12} {joint.name:{width}}{''.join(cells)}")
+    print()
+
+
+def _print_warnings(robot: "Robot") -> None:
+    for warning in robot.warnings:
+        print(f"warning: {warning}")
