@@ -77,6 +77,12 @@ def _assemble(name: str, skeleton: Skeleton, settings: RobotFile, reading: Readi
     """Each guess is made from the values before it, so that it follows any of them that is overridden."""
     joints = trusted_limits(skeleton, settings.joints)
     chains = [LegChain(leg, joints) for leg in skeleton.legs]
+    for chain in chains:
+        if chain.length < 1e-3:
+            raise InputError(
+                f"the leg that ends with joint {chain.joints[-1].name!r} has no length: its foot lies on the "
+                "joints' axis. Check the <origin> and <axis> of its joints."
+            )
     scale = Scale(skeleton.mass, float(np.mean([chain.length for chain in chains])))
     if scale.mass > _MAX_DENSITY * scale.length**3:
         raise InputError(

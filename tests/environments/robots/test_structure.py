@@ -120,6 +120,14 @@ def test_a_leg_with_no_foot_shape_gets_a_sphere(dog):
     np.testing.assert_allclose([sphere.position, robot.legs[0].foot], [(0, 0, -0.2)] * 2)
 
 
+def test_a_leg_with_no_length_is_refused(dog):
+    for name in ("c2", "c3"):
+        dog.set(name, "origin", xyz="0 0 0")
+    dog.remove("c_shank", "collision")
+    with pytest.raises(InputError, match="'c2' has no length"):
+        dog.load()
+
+
 def test_a_shank_with_no_foot_link_stands_on_its_end(dog):
     dog.remove("?3")
     dog.remove("?_foot")
