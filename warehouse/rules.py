@@ -174,6 +174,5 @@ class Rules:
 def _drops(pending: Pending, at: Address) -> bool:
     """Whether the request frees this key itself, which it does before anything else."""
     return any(
-        op.action == "drop" and node == at[0] and at[1].startswith(prefix)
-        for (node, prefix), op in pending.writes
+        op.action == "drop" and node == at[0] and at[1].startswith(prefix) for (node, prefix), op in pending.writes
     )

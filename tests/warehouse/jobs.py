@@ -52,9 +52,7 @@ def reference(rank):
 
     steps = []
 
-    @settings(
-        max_examples=8, derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
-    )
+    @settings(max_examples=8, derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
     @given(scenarios)
     def gather(scenario):
         steps.extend([*scenario, (CLIENTS, 0, {"/q": Entry("drop"), "proc_num": Entry("set_max", 1)})])

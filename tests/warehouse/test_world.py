@@ -32,9 +32,7 @@ def job(name):
 
 
 @needs_mpi
-@pytest.mark.parametrize(
-    "name", ["reference", "arrays", "frozen_client", "frozen_broker", "close_while_waiting"]
-)
+@pytest.mark.parametrize("name", ["reference", "arrays", "frozen_client", "frozen_broker", "close_while_waiting"])
 def test_job_passes_and_ends_silently(name):
     done = job(name)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
