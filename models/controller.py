@@ -1,0 +1,53 @@
+"""What stands between an actor and a robot: the gait clock, the last action, and action to joint target.
+
+Training, evaluation and the exported file all run these same two functions.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.ops import Ops, Tensor
+
+RAMP_SECONDS = 0.2  # for the trot to fade in or out
+DEAD_ZONE = 0.02  # a command whose components sum to less, in absolute value, means "stand"
+ACTION_LIMIT = 4.0
+
+
+@dataclass(frozen=True)
+class Controller:
+    """Its state is (phase in cycles, share of the trot in use, last action), all zero at the start.
+
+    Arrays are float32, and by joint unless stated.
+    """
+
+    default_pose: np.ndarray
+    action_scale: np.ndarray
+    lower: np.ndarray  # targets never leave the joints' ranges
+    upper: np.ndarray
+    swing: np.ndarray  # (legs, joints): what each leg adds at the top of its swing
+    leg_sign: np.ndarray  # (legs,): 1 swings in the first half of a cycle, -1 in the second
+    moves: np.ndarray  # (commands,): 1 where a non-zero command calls for stepping
+    frequency: float
+    dt: float
+
+    @property
+    def state_size(self) -> int:
+        return 2 + len(self.default_pose)
+
+    def observe(self, xp: Ops, state: Tensor) -> dict[str, Tensor]:
+        """The observation groups that come from the controller's own state."""
+        angle, stepping = state[:, 0:1] * math.tau, state[:, 1:2]
+        clock = xp.concat([stepping * xp.sin(angle), stepping * xp.cos(angle), stepping])
+        return {"clock": clock, "last_action": state[:, 2:]}
+
+    def drive(self, xp: Ops, action: Tensor, command: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The joint targets, how far each leg is into its swing (0..1), and the next state."""
+        asked_to_move = xp.sign(xp.sum(xp.abs(command) * self.moves) - DEAD_ZONE)  # 1 or -1
+        stepping = xp.clip(state[:, 1:2] + asked_to_move * (self.dt / RAMP_SECONDS), 0.0, 1.0)
+        phase = state[:, 0:1] + self.frequency * self.dt
+        phase = phase - xp.floor(phase)
+        lift = stepping * xp.relu(xp.sin(phase * math.tau) * self.leg_sign)
+        target = action * self.action_scale + lift @ self.swing + self.default_pose
+        return xp.clip(target, self.lower, self.upper), lift, xp.concat([phase, stepping, action])

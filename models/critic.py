@@ -1,0 +1,50 @@
+"""A value function on every observation group, the privileged ones included."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.networks import Mlp, Weights
+from models.normalizer import Normalizer
+from models.ops import NUMPY, Ops, Tensor
+from models.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Critic:
+    """The network predicts standardised returns, so that no setting depends on the scale of the reward."""
+
+    network: Mlp
+    weights: Weights
+    inputs: dict[str, int]
+    normalizer: Normalizer
+    returns: Normalizer
+
+    @classmethod
+    def new(cls, spaces: Spaces, network: Mlp, rng: np.random.Generator) -> "Critic":
+        weights = network.init(rng, spaces.size, 1, gain=0.1)
+        return cls(network, weights, spaces.groups, Normalizer.new(spaces.size, spaces.min_std), Normalizer.new(1))
+
+    def fits(self, spaces: Spaces) -> bool:
+        return list(self.inputs.items()) == list(spaces.groups.items())
+
+    def standard_value(self, xp: Ops, weights: Mapping[str, Tensor], normalized: Tensor) -> Tensor:
+        return self.network(xp, weights, normalized, None)[0]
+
+    def value(self, observations: np.ndarray) -> np.ndarray:
+        """Expected returns (n,) in the reward's own units, of raw observations (n, size)."""
+        standard = self.standard_value(NUMPY, self.weights, self.normalizer(NUMPY, observations))
+        return (standard * self.returns.std + self.returns.mean)[:, 0]
+
+    def with_returns(self, returns: np.ndarray) -> "Critic":
+        """With `returns` merged into their statistics, and the last layer rescaled to keep every value (PopArt)."""
+        old, new = self.returns, self.returns.updated(returns.reshape(-1, 1))
+        if old.count == 0:  # an untrained critic has nothing to keep, and the mean return is its best guess
+            return replace(self, returns=new)
+        w, b = (f"layers/{len(self.network.hidden)}/{name}" for name in "wb")
+        rescaled = {
+            w: (self.weights[w] * old.std / new.std).astype(np.float32),
+            b: ((self.weights[b] * old.std + old.mean - new.mean) / new.std).astype(np.float32),
+        }
+        return replace(self, weights=self.weights | rescaled, returns=new)

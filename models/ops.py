@@ -1,0 +1,66 @@
+"""The handful of array operations that actors and controllers are written in, and their NumPy back end.
+
+A forward function takes the back end as `xp` and otherwise uses only `+ - * / @` and column slices
+`x[:, a:b]`. Every tensor is float32 with shape (batch, columns).
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+Tensor = Any  # a NumPy array, a TensorFlow tensor or an ONNX symbol, as the back end has it
+
+
+class Ops(Protocol):
+    def tanh(self, x: Tensor, /) -> Tensor: ...
+    def relu(self, x: Tensor, /) -> Tensor: ...
+    def elu(self, x: Tensor, /) -> Tensor: ...
+    def sigmoid(self, x: Tensor, /) -> Tensor: ...
+    def exp(self, x: Tensor, /) -> Tensor: ...
+    def sin(self, x: Tensor, /) -> Tensor: ...
+    def cos(self, x: Tensor, /) -> Tensor: ...
+    def abs(self, x: Tensor, /) -> Tensor: ...
+    def sign(self, x: Tensor, /) -> Tensor: ...
+    def floor(self, x: Tensor, /) -> Tensor: ...
+    def clip(self, x: Tensor, low: Tensor, high: Tensor, /) -> Tensor: ...
+    def concat(self, parts: Sequence[Tensor], /) -> Tensor: ...
+    def log_softmax(self, x: Tensor, /) -> Tensor: ...
+
+    def sum(self, x: Tensor, /) -> Tensor:
+        """Over columns, keeping the axis."""
+
+    def argmax(self, x: Tensor, /) -> Tensor:
+        """Over columns, keeping the axis, as a float."""
+
+
+class _NumPy:
+    tanh, exp, sin, cos, abs, sign, floor = np.tanh, np.exp, np.sin, np.cos, np.abs, np.sign, np.floor
+
+    def relu(self, x: Tensor) -> Tensor:
+        return np.maximum(x, 0)
+
+    def elu(self, x: Tensor) -> Tensor:
+        return np.maximum(x, np.expm1(np.minimum(x, 0)))
+
+    def sigmoid(self, x: Tensor) -> Tensor:
+        return 0.5 + 0.5 * np.tanh(0.5 * x)  # cannot overflow
+
+    def clip(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        return np.minimum(np.maximum(x, low), high)  # half the call overhead of np.clip
+
+    def concat(self, parts: Sequence[Tensor]) -> Tensor:
+        return np.concatenate(parts, axis=1)
+
+    def log_softmax(self, x: Tensor) -> Tensor:
+        shifted = x - x.max(axis=1, keepdims=True)
+        return shifted - np.log(self.sum(np.exp(shifted)))
+
+    def sum(self, x: Tensor) -> Tensor:
+        return x.sum(axis=1, keepdims=True)
+
+    def argmax(self, x: Tensor) -> Tensor:
+        return x.argmax(axis=1, keepdims=True).astype(np.float32)
+
+
+NUMPY: Ops = _NumPy()

@@ -1,0 +1,40 @@
+"""What an environment shows and takes, as far as a network needs to know."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from models.actions import Actions
+from models.errors import InputError
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """An observation is one float32 row: the named groups side by side, in this order."""
+
+    groups: dict[str, int]
+    actions: Actions
+    privileged: tuple[str, ...] = ()  # the groups that only a simulator knows
+    min_std: float = 1e-4  # normalisers magnify no input by more than one over this
+
+    @property
+    def size(self) -> int:
+        return sum(self.groups.values())
+
+    def slices(self) -> dict[str, slice]:
+        edges = pairwise(accumulate(self.groups.values(), initial=0))
+        return {name: slice(*edge) for name, edge in zip(self.groups, edges, strict=True)}
+
+    def columns(self, inputs: Mapping[str, int]) -> np.ndarray:
+        """Where a network that reads these groups finds them in an observation."""
+        for name, size in inputs.items():
+            if self.groups.get(name) != size:
+                have = ", ".join(f"{group} ({width})" for group, width in self.groups.items())
+                raise InputError(
+                    f"the actor reads the observation group {name} ({size}), but this environment has: {have}. "
+                    "Use the environment that the actor was made for, or make a new actor."
+                )
+        every, slices = np.arange(self.size), self.slices()
+        return np.concatenate([every[slices[name]] for name in inputs])

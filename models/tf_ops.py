@@ -1,0 +1,39 @@
+"""The TensorFlow back end, and the one place that loads TensorFlow. Only the trainer imports this."""
+
+import os
+from collections.abc import Sequence
+
+from models.ops import Ops, Tensor
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and oneDNN prints a banner
+
+import tensorflow as tf
+
+__all__ = ["TENSORFLOW", "tf"]
+
+
+class _TensorFlow:
+    tanh, relu, elu = staticmethod(tf.tanh), staticmethod(tf.nn.relu), staticmethod(tf.nn.elu)
+    sigmoid, exp, log_softmax = (
+        staticmethod(tf.sigmoid),
+        staticmethod(tf.exp),
+        staticmethod(tf.nn.log_softmax),
+    )
+    sin, cos, abs = staticmethod(tf.sin), staticmethod(tf.cos), staticmethod(tf.abs)
+    sign, floor = staticmethod(tf.sign), staticmethod(tf.floor)
+
+    def clip(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        return tf.minimum(tf.maximum(x, low), high)
+
+    def concat(self, parts: Sequence[Tensor]) -> Tensor:
+        return tf.concat(list(parts), axis=1)
+
+    def sum(self, x: Tensor) -> Tensor:
+        return tf.reduce_sum(x, axis=1, keepdims=True)
+
+    def argmax(self, x: Tensor) -> Tensor:
+        return tf.cast(tf.argmax(x, axis=1), tf.float32)[:, None]
+
+
+TENSORFLOW: Ops = _TensorFlow()
