@@ -1,0 +1,79 @@
+"""The two things that every kind of environment provides: a description, and shards built from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from models.actor import Actor
+from models.export import Policy
+from models.spaces import Spaces
+
+Outcome = dict[str, float]  # the figures of one finished episode
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of n environments. Where an episode ended, `observation` is its true last one."""
+
+    observation: np.ndarray  # (n, size) float32
+    reward: np.ndarray  # (n,)
+    terminated: np.ndarray  # (n,) bool: nothing follows
+    truncated: np.ndarray  # (n,) bool: a time limit cut it short
+    terms: dict[str, np.ndarray] = field(default_factory=dict)  # (n,) each: the reward's named parts
+
+
+class Shard(ABC):
+    """A few environments, stepped together as arrays. None resets by itself."""
+
+    @abstractmethod
+    def reset(self, rows: np.ndarray) -> np.ndarray:
+        """Start new episodes in these rows, and return their first observations."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray) -> Step: ...
+
+    def outcome(self, row: int) -> Outcome:
+        """Figures of the episode that just ended in `row`, beyond its return and length."""
+        return {}
+
+    @abstractmethod
+    def retune(self, env: "Env") -> None:
+        """Take over the settings that `Env.retuned` changed."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Env(ABC):
+    """A frozen, storable description of an environment, from which any rank can build shards."""
+
+    spaces: Spaces
+
+    @property
+    @abstractmethod
+    def shard_size(self) -> int:
+        """How many environments are best stepped together."""
+
+    @abstractmethod
+    def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
+        """A shard that draws on `rng` alone, and calls `alive` between the slow parts of a step."""
+
+    @abstractmethod
+    def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
+        """What to export for this actor, and what its manifest says beyond the inputs."""
+
+    def live_settings(self) -> dict[str, float]:
+        """What may change while training runs."""
+        return {}
+
+    def retuned(self, name: str, value: float) -> "Env":
+        """A copy with one of `live_settings` changed."""
+        raise KeyError(name)
+
+    def summarize(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
+        """Each figure's mean over the episodes that have it."""
+        names = dict.fromkeys(name for outcome in outcomes for name in outcome)
+        return {name: float(np.mean([each[name] for each in outcomes if name in each])) for name in names}

@@ -1,0 +1,135 @@
+"""Any Gymnasium environment, as an `Env`."""
+
+import importlib
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces as gym_spaces
+
+import environments.registration  # noqa: F401
+from environments.base import Env, Shard, Step
+from models.actions import Actions, Choices, Continuous
+from models.actor import Actor
+from models.errors import InputError, unknown
+from models.export import Policy
+from models.spaces import Spaces
+
+LONGEST_EVALUATION = 10_000  # steps, where the environment has no time limit of its own
+
+
+@dataclass(frozen=True)
+class GymEnv(Env):
+    id: str
+    arguments: dict[str, Any]
+    spaces: Spaces
+
+    @property
+    def shard_size(self) -> int:
+        return 8
+
+    def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
+        copies = []
+        for _ in range(count):
+            copy = _make(self.id, self.arguments)
+            if evaluation and not (copy.spec and copy.spec.max_episode_steps):
+                copy = gymnasium.wrappers.TimeLimit(copy, LONGEST_EVALUATION)
+            copies.append(copy)
+            alive()
+        return GymShard(copies, rng, alive)
+
+    def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
+        return Policy(actor, actor.inputs), {"env": self.id}
+
+
+class GymShard(Shard):
+    def __init__(self, copies: list[gymnasium.Env], rng: np.random.Generator, alive: Callable[[], None]) -> None:
+        self._copies, self._rng, self._alive = copies, rng, alive
+        self._observations, self._actions = copies[0].observation_space, copies[0].action_space
+        self._size = gym_spaces.flatdim(self._observations)
+
+    def reset(self, rows: np.ndarray) -> np.ndarray:
+        observations = np.empty((len(rows), self._size), np.float32)
+        for index, row in enumerate(rows):
+            observation, _ = self._copies[row].reset(seed=int(self._rng.integers(2**31)))
+            observations[index] = self._flatten(observation)
+            self._alive()
+        return observations
+
+    def step(self, actions: np.ndarray) -> Step:
+        count = len(self._copies)
+        step = Step(np.empty((count, self._size), np.float32), np.empty(count), *np.empty((2, count), bool))
+        actions = actions.astype(self._actions.dtype).reshape(count, *(self._actions.shape or ()))
+        for row, copy in enumerate(self._copies):
+            observation, reward, step.terminated[row], step.truncated[row], _ = copy.step(actions[row])
+            step.observation[row], step.reward[row] = self._flatten(observation), np.asarray(reward).item()
+            self._alive()
+        return step
+
+    def retune(self, env: Env) -> None:
+        """Nothing of a Gymnasium environment changes while it runs."""
+
+    def close(self) -> None:
+        for copy in self._copies:
+            copy.close()
+
+    def _flatten(self, observation: Any) -> Any:
+        if isinstance(self._observations, gym_spaces.Box):
+            return np.ravel(observation)
+        return gym_spaces.flatten(self._observations, observation)
+
+
+def describe(env_id: str, arguments: dict[str, Any], privileged: Sequence[str]) -> GymEnv:
+    """Make one copy, to learn its spaces and to refuse what cannot be trained."""
+    copy = _make(env_id, arguments)
+    try:
+        groups, actions = _groups(env_id, copy.observation_space), _actions(env_id, copy.action_space)
+    finally:
+        copy.close()
+    for name in privileged:
+        if name not in groups:
+            raise unknown("observation group", name, groups, "in privileged")
+    return GymEnv(env_id, arguments, Spaces(groups, actions, tuple(privileged)))
+
+
+def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env:
+    module, _, name = env_id.rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
+            raise InputError(
+                f"cannot import {module!r} for the environment {env_id!r}. Install it, or put {module}.py in the "
+                "current folder or beside the pipeline's file."
+            ) from None
+    if name not in gymnasium.registry and name not in {re.sub(r"-v\d+$", "", each) for each in gymnasium.registry}:
+        raise unknown("environment id", name, gymnasium.registry)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # every copy on every rank would repeat them
+            return gymnasium.make(name, disable_env_checker=True, **arguments)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"the environment {env_id!r} needs a package that is missing: {error}") from None
+
+
+def _groups(env_id: str, space: gymnasium.Space) -> dict[str, int]:
+    parts = space.spaces if isinstance(space, gym_spaces.Dict) else {"observation": space}
+    for name, part in parts.items():
+        if not part.is_np_flattenable or isinstance(part, gym_spaces.Text):
+            raise InputError(f"{env_id}: {name} is a {type(part).__name__} space. Use Box, Discrete or a Dict of them.")
+    return {name: gym_spaces.flatdim(part) for name, part in parts.items()}
+
+
+def _actions(env_id: str, space: gymnasium.Space) -> Actions:
+    if isinstance(space, gym_spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        return Continuous.within(space.low, space.high)
+    if isinstance(space, gym_spaces.Discrete):
+        return Choices((int(space.n),), (int(space.start),))
+    if isinstance(space, gym_spaces.MultiDiscrete):
+        return Choices(tuple(space.nvec.ravel().tolist()), tuple(space.start.ravel().tolist()))
+    raise InputError(f"{env_id} takes actions from {space}. Use a Box of floats, Discrete or MultiDiscrete.")

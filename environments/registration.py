@@ -1,0 +1,5 @@
+"""Importing this registers our tasks with Gymnasium."""
+
+import gymnasium
+
+gymnasium.register("Trotline/Walk-v0", entry_point="environments.gym_adapter:QuadrupedGym")

@@ -1,0 +1,21 @@
+"""The public pieces of a quadruped task. A task of your own is a function from a `Robot` to a `Task`."""
+
+from environments.physics.state import Motion, Start
+from environments.robots.model import Robot
+from environments.tasks import terms
+from environments.tasks.task import Command, Metric, Reward, State, Task, standing_start
+from environments.tasks.walking import walk
+
+__all__ = [
+    "Command",
+    "Metric",
+    "Motion",
+    "Reward",
+    "Robot",
+    "Start",
+    "State",
+    "Task",
+    "standing_start",
+    "terms",
+    "walk",
+]

@@ -1,0 +1,165 @@
+"""Terms to build tasks from. Those meant as rewards have no unit, so one weight suits robots of any size."""
+
+import numpy as np
+
+from environments.physics.parameters import CONTROL_DT
+from environments.tasks.task import State
+
+GRAVITY = 9.81
+
+
+def _square(x: np.ndarray) -> np.ndarray:
+    """The sum of squares over the last axis."""
+    return np.vecdot(x, x)
+
+
+def _top_speed(s: State) -> float:
+    return s.robot.gait.command_range[0, 1]
+
+
+def _swing_speed(s: State) -> float:
+    """A speed that is natural for legs of this length, about 1 m/s for a trunk 0.3 m high."""
+    return 0.6 * (GRAVITY * s.robot.height) ** 0.5
+
+
+def _closeness(error: np.ndarray) -> np.ndarray:
+    """1 at no error. The wide half guides a poor policy, and the narrow half still pays a good one to improve."""
+    return 0.5 * np.exp(-(error**2) / 0.15) + 0.5 * np.exp(-error / 0.15)
+
+
+# Measurements, in SI units
+
+
+def speed_error(s: State) -> np.ndarray:
+    return np.sqrt(_square(s.motion.velocity[:, :2] - s.command[:, :2]))
+
+
+def yaw_error(s: State) -> np.ndarray:
+    return np.abs(s.motion.gyro[:, 2] - s.command[:, 2])
+
+
+def power(s: State) -> np.ndarray:
+    """Mechanical, with braking counted as a cost."""
+    return np.vecdot(np.abs(s.motion.torque), np.abs(s.motion.joint_vel))
+
+
+def planted(s: State) -> np.ndarray:
+    """(n, legs) bool: on the ground at both ends of the step."""
+    return s.motion.foot_contact & s.previous.foot_contact
+
+
+def slip_speed(s: State) -> np.ndarray:
+    """The mean speed of planted feet along the ground, at their centres: rolling counts too."""
+    down = planted(s)
+    return np.vecdot(np.sqrt(_square(s.motion.foot_velocity[..., :2])), down) / np.maximum(down.sum(axis=1), 1)
+
+
+def lift_offs(s: State) -> np.ndarray:
+    return (s.previous.foot_contact & ~s.motion.foot_contact).sum(axis=1)
+
+
+def distance(s: State) -> np.ndarray:
+    """From where the episode began."""
+    return np.sqrt(_square(s.motion.position[:, :2] - s.origin[:, :2]))
+
+
+# Rewards
+
+
+def track_speed(s: State) -> np.ndarray:
+    return _closeness(speed_error(s) / _top_speed(s))
+
+
+def track_yaw(s: State) -> np.ndarray:
+    return _closeness(yaw_error(s) / (1.3 * s.robot.gait.command_range[2, 1]))
+
+
+def alive(s: State) -> np.ndarray:
+    return np.ones(len(s.command))
+
+
+# Penalties: positive here, and given a negative weight
+
+
+def bounce(s: State) -> np.ndarray:
+    return (s.motion.velocity[:, 2] / _swing_speed(s)) ** 2
+
+
+def sway(s: State) -> np.ndarray:
+    """Roll and pitch rates, in radians a gait cycle."""
+    return _square(s.motion.gyro[:, :2]) / s.robot.gait.frequency**2
+
+
+def tilt(s: State) -> np.ndarray:
+    return _square(s.motion.gravity[:, :2])
+
+
+def crouch(s: State) -> np.ndarray:
+    """Away from the standing height, less what the motors give under the robot's weight."""
+    return (s.motion.height / s.robot.height - 0.95) ** 2
+
+
+def action_change(s: State) -> np.ndarray:
+    return _square(s.action - s.previous_action) / s.action.shape[1]
+
+
+def posture(s: State) -> np.ndarray:
+    """Joints far from the standing pose, as in splayed or crossed legs."""
+    return _square((s.motion.joint_pos - s.robot.default_pose) / s.robot.gait.action_scale) / s.action.shape[1]
+
+
+def energy(s: State) -> np.ndarray:
+    """Power, over what it takes to lift the robot at its natural speed."""
+    return power(s) / (s.robot.mass * GRAVITY * _swing_speed(s))
+
+
+def effort(s: State) -> np.ndarray:
+    """Squared torque, which heats the motors, over that of the robot's weight at the length of a leg."""
+    return _square(s.motion.torque) / (s.robot.mass * GRAVITY * s.robot.height) ** 2
+
+
+def slip(s: State) -> np.ndarray:
+    return slip_speed(s) / _swing_speed(s)
+
+
+def clearance(s: State) -> np.ndarray:
+    """Swinging feet that are lower than the gait asks: they would catch on the ground."""
+    return _square(np.maximum(0.7 * s.lift - s.motion.foot_height / s.robot.gait.clearance, 0))
+
+
+def feet_up(s: State) -> np.ndarray:
+    """Feet in the air that the gait has on the ground: on a zero command, any of them."""
+    return ((s.lift == 0) & ~s.motion.foot_contact).sum(axis=1)
+
+
+def fidget(s: State) -> np.ndarray:
+    """Joint movement on a zero command, in action units a step."""
+    moved = np.abs(s.motion.joint_vel) * CONTROL_DT / s.robot.gait.action_scale
+    return (1 - s.stepping) * moved.mean(axis=1)
+
+
+# Terminations
+
+
+def fall(s: State) -> np.ndarray:
+    """The trunk is below half its standing height, or tilted past 60°."""
+    return (s.motion.height < 0.5 * s.robot.height) | (s.motion.gravity[:, 2] > -0.5)
+
+
+# Privileged observations
+
+
+def trunk_velocity(s: State) -> np.ndarray:
+    return s.motion.velocity / _top_speed(s)
+
+
+def trunk_height(s: State) -> np.ndarray:
+    return s.motion.height[:, None] / s.robot.height
+
+
+def foot_contact(s: State) -> np.ndarray:
+    return s.motion.foot_contact
+
+
+def foot_height(s: State) -> np.ndarray:
+    return s.motion.foot_height / s.robot.gait.clearance
