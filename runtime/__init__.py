@@ -1,0 +1,1 @@
+"""Running a pipeline: roles, nodes, worker jobs, driving a learner, and the experiment folder."""

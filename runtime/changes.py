@@ -1,0 +1,86 @@
+"""Telling whether stored work answers the command at hand: by its arguments, its input files and its code."""
+
+import dataclasses
+import site
+import sys
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from runtime import codec
+from runtime.files import file_digest
+
+_HOME = Path(__file__).resolve().parent.parent
+_OURS = ("trotline", "pipelines", "nodes", "league", "rts", "ppo", "offpolicy", "distillation", "runtime")
+_OURS += ("environments", "models", "warehouse", "start_training.py")  # type: ignore[assignment]
+
+
+@dataclasses.dataclass
+class Description:
+    """Arguments as short JSON values under dotted names; bulky ones as digests."""
+
+    values: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # A name that is at its default and that a stored record lacks was added by a later release: no change.
+    defaults: set[str] = dataclasses.field(default_factory=set)
+
+    def add(self, name: str, value: Any, default: Any = dataclasses.MISSING) -> None:
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            self.values[name] = type(value).__name__
+            for field in dataclasses.fields(value):
+                usual = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+                self.add(f"{name}.{field.name}", getattr(value, field.name), usual)
+        elif isinstance(value, Mapping):
+            for key, item in value.items():
+                self.add(f"{name}.{key}", item)
+        else:
+            self.values[name] = _short(value)
+        if type(value) is type(default) and codec.digest(value) == codec.digest(default):
+            self.defaults |= {key for key in self.values if key == name or key.startswith(f"{name}.")}
+
+    def differences(self, stored: Mapping[str, Any]) -> list[str]:
+        names = [name for name in {**stored, **self.values} if name in stored or name not in self.defaults]
+        return [name for name in names if stored.get(name) != self.values.get(name)]
+
+    def explain(self, name: str, stored: Mapping[str, Any]) -> str:
+        before, now = stored.get(name), self.values.get(name)
+        if any(isinstance(value, str) and value.startswith("sha256:") for value in (before, now)):
+            return f"{name} has other content"
+        return f"{name} was {'unset' if before is None else before}, and is now {'unset' if now is None else now}"
+
+
+def _short(value: Any) -> Any:
+    tree = codec.encode(value, [])
+    if isinstance(tree, float) and not abs(tree) < float("inf"):
+        return str(tree)
+    if not isinstance(tree, dict | list):
+        return tree
+    if isinstance(value, list | tuple) and len(value) <= 16 and all(isinstance(x, str | int | float) for x in value):
+        return [_short(item) for item in value]
+    if isinstance(tree, dict) and (text := tree.get("name") or tree.get("path")):
+        return text
+    return f"sha256:{codec.digest(value)[:16]}"
+
+
+def portable(path: Path) -> str:
+    """Relative where it is below the current folder, so that a project can be moved with its results."""
+    path = path.resolve()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def changed_files(stored: Mapping[str, str]) -> list[str]:
+    now = {name: file_digest(Path(name)) for name in stored}
+    return [f"{name} {'has changed' if now[name] else 'is gone'}" for name in stored if now[name] != stored[name]]
+
+
+def user_sources() -> list[Path]:
+    """The imported Python files that belong neither to Trotline nor to an installed package."""
+    installed = [sysconfig.get_path(kind) for kind in ("stdlib", "scripts")] + [site.getusersitepackages()]
+    roots = [Path(root).resolve() for root in (*installed, *site.getsitepackages())] + [_HOME / name for name in _OURS]
+    prefixes = tuple(f"{root}/" for root in roots)
+    files = {vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
+    candidates = [
+        name for name in files if isinstance(name, str) and name.endswith(".py") and not name.startswith(prefixes)
+    ]
+    paths = {Path(name).resolve() for name in candidates if "site-packages" not in name and "dist-packages" not in name}
+    return sorted(path for path in paths if path.is_file() and not f"{path}/".startswith(prefixes))

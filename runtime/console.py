@@ -1,0 +1,60 @@
+"""What the user sees: messages, and one progress line that redraws on a terminal and is plain anywhere else."""
+
+import shutil
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import TextIO
+
+_PLAIN_INTERVAL, _LIVE_INTERVAL = 5.0, 0.1  # seconds between progress lines
+_ERASE = "\r\x1b[K"
+
+_lock = threading.RLock()
+_last_progress = 0.0
+_line_open = False
+
+
+def say(text: str) -> None:
+    _write(sys.stdout, f"{text}\n")
+
+
+def warn(text: str) -> None:
+    _write(sys.stderr, f"warning: {text}\n")
+
+
+def error(text: str) -> None:
+    _write(sys.stderr, f"error: {text}\n")
+
+
+def progress(text: str) -> None:
+    global _last_progress, _line_open
+    live = sys.stdout.isatty()
+    if time.monotonic() - _last_progress < (_LIVE_INTERVAL if live else _PLAIN_INTERVAL):
+        return
+    _last_progress = time.monotonic()
+    with _lock:
+        _write(sys.stdout, text[: shutil.get_terminal_size().columns - 1] if live else f"{text}\n")
+        _line_open = live
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def figures(values: dict[str, object]) -> str:
+    return "  ".join(
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
+    )
+
+
+def _write(stream: TextIO, text: str) -> None:
+    global _line_open
+    with _lock, suppress(OSError):  # a closed pipe or a full log must not end a run before it has saved
+        if _line_open:
+            sys.stdout.write(_ERASE)
+            sys.stdout.flush()
+            _line_open = False
+        stream.write(text)
+        stream.flush()

@@ -1,0 +1,91 @@
+"""The trainer's side of the standard worker job: giving orders, and gathering their results in a fixed order."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import warehouse
+from environments.base import Env
+from models.actor import Actor
+from runtime.orders import POLICY, ROLLOUTS, Build, Collect, Map, Order, Retune, RunFree, key
+from runtime.rollouts import Plan, Rollout
+from warehouse import Entry
+
+
+class Crew:
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._given = 0
+        self._unanswered: deque[int] = deque()  # orders with no results, which are freed with a later one
+
+    def give(self, order: Order) -> int:
+        number, self._given = self._given, self._given + 1
+        warehouse.send({key(number, "order"): Entry("set", order)})
+        if not isinstance(order, Collect | Map):
+            self._unanswered.append(number)
+        return number
+
+    def gather(self, number: int, count: int, on_result: Callable[[int], None] | None = None) -> list[Any]:
+        """An order's `count` results, by their index. Waits until every worker is past the order."""
+        results, done = key(number, "results"), {key(number, "done"): Entry("take", self._workers)}
+        if on_result:
+            pairs = []
+            while len(pairs) < count:
+                pairs += warehouse.send({results: Entry("take", 1)})[results].value
+                on_result(len(pairs))
+            warehouse.send(done)
+        else:
+            pairs = warehouse.send(done | {results: Entry("take", count)})[results].value
+        finished = [number]
+        while self._unanswered and self._unanswered[0] < number:
+            finished.append(self._unanswered.popleft())
+        warehouse.send({key(each, ""): Entry("drop") for each in finished})
+        return [result for _, result in sorted(pairs, key=lambda pair: pair[0])]
+
+    def map(
+        self,
+        function: Callable[..., Any],
+        items: Sequence[Any],
+        shared: dict[str, Any],
+        on_result: Callable[[int], None],
+    ) -> list[Any]:
+        return self.gather(self.give(Map(function, items, shared)), len(items), on_result)
+
+
+class Batches:
+    """The stream of batches that an on-policy learner trains on.
+
+    With a `lag`, batch k is collected with the weights of update k - 1 - lag, whoever collects it and however
+    fast. With none, workers run free on the newest weights that they have, and a batch is the newest rollouts.
+    """
+
+    def __init__(
+        self, crew: Crew, env: Env, plan: Plan, lag: int | None, actor: Actor, epoch: int, epochs: int
+    ) -> None:
+        self._crew, self._plan, self._lag, self._epochs = crew, plan, lag, epochs
+        self._ordered: deque[int] = deque()
+        self.dumped = 0
+        crew.give(Build(env, plan, generation=epoch))
+        self.publish(actor, epoch)
+        if lag is None:
+            crew.give(RunFree())
+
+    def publish(self, actor: Actor, epoch: int) -> None:
+        """Hand out the weights that `epoch` updates have made."""
+        actor = replace(actor, critic=None)
+        if self._lag is None:
+            warehouse.send({POLICY: Entry("set", (actor, epoch))})
+            return
+        while len(self._ordered) < min(self._lag + 1, self._epochs - epoch):
+            self._ordered.append(self._crew.give(Collect(actor, epoch)))
+
+    def next(self) -> list[Rollout]:
+        if self._lag is not None:
+            return self._crew.gather(self._ordered.popleft(), self._plan.shards)
+        reply = warehouse.send({ROLLOUTS: Entry("get_l", self._plan.shards)})[ROLLOUTS]
+        self.dumped += reply.dumped
+        return reply.value
+
+    def retune(self, env: Env) -> None:
+        self._crew.give(Retune(env))

@@ -1,0 +1,37 @@
+"""How a run ends early, and how that is told."""
+
+import socket
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+from models.errors import InputError, NonFiniteError
+from runtime.files import StorageError
+
+_PLUMBING = str(Path(__file__).with_name("roles.py"))
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    status: int = 1
+    stalled: bool = False  # some rank will never answer, so the job cannot end in good order
+
+    @classmethod
+    def of(cls, error: BaseException, rank: int, role: str, node: str | None) -> "Failure":
+        where = f"rank {rank} ({role} on {socket.gethostname()}), {f'in node {node}' if node else 'outside any node'}"
+        if isinstance(error, InputError):
+            return cls(str(error) if role == "trainer" else f"{where}: {error}", status=2)
+        if isinstance(error, StorageError):
+            return cls(str(error))
+        if isinstance(error, NonFiniteError):
+            return cls(f"{where}: {error}")
+        told = traceback.TracebackException.from_exception(error)
+        told.stack[:] = [
+            frame for frame in told.stack if frame.filename != _PLUMBING and "<frozen" not in frame.filename
+        ]
+        return cls(f"{where}, failed.\n{''.join(told.format()).rstrip()}")
+
+
+class Interrupted(BaseException):
+    """Raised in the trainer at a point where it can save: a stop was asked for, or another rank failed."""

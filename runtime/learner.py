@@ -1,0 +1,52 @@
+"""What the runtime needs of a learner, and the settings that all learners share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from environments.base import Env, Outcome
+from models.actor import Actor
+from runtime.settings import Count, Natural
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerSettings:
+    steps: Count = 1_000_000  # the budget of environment steps
+    epoch_nb: Count | None = None  # the budget in updates, which takes the place of `steps`
+    model_save_interval: Count = 25  # updates between policies offered to the store
+    eval_interval: Natural = 50  # updates between evaluations; 0 for none
+    eval_episodes: Count = 20
+    keep_best: Natural = 3  # policies that the store keeps for their evaluation
+    keep_sample: Natural = 5  # and as a uniform sample of the history
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one update has to report."""
+
+    scalars: dict[str, float]
+    outcomes: list[Outcome]  # of the training episodes that ended in its batch
+
+
+class Learner(Protocol):
+    epoch: int  # updates done
+    epochs: int  # and to do in all
+    env_steps: int
+    actor: Actor
+
+    def updates(self) -> Iterator[Progress]:
+        """Train, yielding after each update. At a yield, and whenever it waits for workers, `state` is whole."""
+
+    def state(self) -> dict[str, Any]:
+        """All that `restore` needs to go on, in a form that can be stored."""
+
+    def restore(self, state: dict[str, Any]) -> None: ...
+
+    def live_settings(self) -> dict[str, Any]:
+        """The annotations of the settings that may change between updates."""
+
+    def retune(self, settings: dict[str, Any], env: Env) -> None:
+        """Take new values for some live settings, and the environment as it now is."""
+
+    def adopt(self, actor: Actor) -> None:
+        """Go on from another policy of this node."""

@@ -1,0 +1,19 @@
+"""What the command line asks of a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    experiment: str
+    pipeline: str = "walk"  # a name, or a file
+    seed: int = 0
+    results: Path = Path("results")
+    assignments: tuple[str, ...] = ()  # each KEY=VALUE
+    redo_from: str | None = None
+    time_limit: float | None = None  # seconds, like the next two
+    checkpoint_interval: float = 30.0
+    stall_timeout: float = 300.0
+    threads: int = 1  # of the trainer. Results depend on it, so it never follows the machine
+    wandb: str | None = None  # a project

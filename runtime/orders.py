@@ -1,0 +1,129 @@
+"""The standard worker job. Every worker reads one numbered stream of orders, and does its share of each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import warehouse
+from environments.base import Env
+from models.actor import Actor
+from runtime.jobs import Worker
+from runtime.pulse import alive
+from runtime.rollouts import Collector, Plan
+from warehouse import Entry
+
+POLICY, ROLLOUTS = "policy", "rollouts"  # the keys of free-running collection
+
+
+@dataclass(frozen=True)
+class Build:
+    """Make the shards. `generation` gives a resumed run fresh random streams."""
+
+    env: Env
+    plan: Plan
+    generation: int
+
+
+@dataclass(frozen=True)
+class Collect:
+    """One rollout from every shard, with exactly this actor."""
+
+    actor: Actor
+    version: int
+
+
+@dataclass(frozen=True)
+class RunFree:
+    """Between orders, keep collecting with the newest policy."""
+
+
+@dataclass(frozen=True)
+class Retune:
+    env: Env
+
+
+@dataclass(frozen=True)
+class Map:
+    function: Callable[..., Any]
+    items: Sequence[Any]
+    shared: dict[str, Any]
+
+
+Order = Build | Collect | RunFree | Retune | Map
+
+
+def key(number: int, part: str) -> str:
+    return f"orders/{number}/{part}"
+
+
+def follow_orders(worker: Worker) -> None:
+    follower = _Follower(worker)
+    try:
+        follower.run()
+    finally:
+        for collector in follower.collectors.values():
+            collector.episodes.shard.close()
+
+
+class _Follower:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self.collectors: dict[int, Collector] = {}
+        self._shards = 0
+        self._free = False
+        self._policy: Entry | None = None
+        self._writes: dict[str, Entry] = {}  # they ride with the next read, which saves a round trip
+
+    def run(self) -> None:
+        number = 0
+        while True:
+            reads = {key(number, "order"): Entry("get", wait=not self._free)}
+            if self._free:
+                reads[POLICY] = Entry("get", version=self._policy.version, wait=False) if self._policy else Entry("get")
+            reply = self._send(reads)
+            if self._free and reply[POLICY].value is not None:
+                self._policy = reply[POLICY]
+            if (order := reply[key(number, "order")].value) is None:
+                self._collect_freely()
+                continue
+            self._obey(order, key(number, "results"))
+            self._writes[key(number, "done")] = Entry("add", self._worker.index, limit=self._worker.count)
+            number += 1
+
+    def _obey(self, order: Order, results: str) -> None:
+        worker = self._worker
+        match order:
+            case Build(env, plan, generation):
+                self._shards = plan.shards
+                for shard in range(worker.index, plan.shards, worker.count):
+                    self.collectors[shard] = Collector(env, plan, worker.rng("shard", shard, generation))
+            case Collect(actor, version):
+                for shard, collector in self.collectors.items():
+                    self._flush()
+                    self._writes[results] = Entry("add", (shard, collector.collect(actor, version)), limit=self._shards)
+            case RunFree():
+                self._free = bool(self.collectors)
+            case Retune(env):
+                for collector in self.collectors.values():
+                    collector.episodes.shard.retune(env)
+            case Map(function, items, shared):
+                for index in range(worker.index, len(items), worker.count):
+                    self._flush()
+                    self._writes[results] = Entry("add", (index, function(items[index], **shared)), limit=len(items))
+                    alive()
+
+    def _collect_freely(self) -> None:
+        """One rollout from the shard that has waited longest."""
+        assert self._policy is not None
+        shard = next(iter(self.collectors))
+        collector = self.collectors[shard] = self.collectors.pop(shard)
+        rollout = collector.collect(*self._policy.value)
+        self._writes[ROLLOUTS] = Entry("add", rollout, limit=2 * self._shards, displace=True)
+
+    def _flush(self) -> None:
+        if self._writes:
+            self._send({})
+
+    def _send(self, reads: dict[str, Entry]) -> dict[str, Entry]:
+        writes, self._writes = self._writes, {}
+        return warehouse.send(writes | reads)

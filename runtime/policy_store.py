@@ -1,0 +1,107 @@
+"""The policies that a run keeps: files under `models/<node>/`, and an SQLite index that only the trainer writes."""
+
+import hashlib
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from models.actor import Actor
+from runtime import codec
+from runtime.experiment import Experiment
+from runtime.files import FORMAT, DamagedError, check_format, writing
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE IF NOT EXISTS policies (
+    node TEXT NOT NULL, epoch INTEGER NOT NULL, env_steps INTEGER NOT NULL, score REAL,
+    lot REAL NOT NULL, created REAL NOT NULL, sha256 TEXT NOT NULL, PRIMARY KEY (node, epoch));
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class StoredPolicy:
+    node: str
+    epoch: int
+    env_steps: int
+    score: float | None  # its mean return in evaluation, where it was evaluated
+    lot: float  # uniform in 0..1: those with the lowest lots are a uniform sample of all ever stored
+    created: float
+    sha256: str
+
+
+def draw_lot(seed: int, node: str, epoch: int) -> float:
+    """A function of its arguments alone, so that the sample needs no state and survives a resume."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {node} {epoch}".encode()).digest()[:6]) / 2**48
+
+
+def ranked(policies: Sequence[StoredPolicy]) -> list[StoredPolicy]:
+    """The evaluated ones, best first; the later wins a tie."""
+    return sorted((each for each in policies if each.score is not None), key=lambda p: (p.score, p.epoch), reverse=True)
+
+
+def worth_keeping(policies: Sequence[StoredPolicy], best: int, sample: int) -> set[StoredPolicy]:
+    latest = max(policies, key=lambda policy: policy.epoch)
+    return {latest, *ranked(policies)[:best], *sorted(policies, key=lambda policy: policy.lot)[:sample]}
+
+
+class PolicyStore:
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self.path = experiment.folder / "policies.sqlite"
+
+    def file(self, policy: StoredPolicy) -> Path:
+        return self._experiment.models(policy.node) / f"policy-{policy.epoch:06}.npz"
+
+    def policies(self, node: str | None = None) -> list[StoredPolicy]:
+        """In the order in which they were stored."""
+        if not self.path.exists():
+            return []
+        with self._connection() as index:
+            if not index.execute("SELECT 1 FROM sqlite_master").fetchone():
+                return []
+            rows = index.execute(
+                "SELECT * FROM policies WHERE :node IS NULL OR node = :node ORDER BY rowid", {"node": node}
+            )
+            return [StoredPolicy(*row) for row in rows]
+
+    def add(self, node: str, epoch: int, env_steps: int, score: float | None, lot: float, actor: Actor) -> None:
+        policy = StoredPolicy(node, epoch, env_steps, score, lot, time.time(), actor.sha256())
+        codec.save(self.file(policy), actor)  # first, so that the index never names a missing file
+        with writing(self.path), self._connection() as index:
+            index.executescript(_SCHEMA)
+            index.execute("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(policy))
+
+    def keep_only(self, node: str, kept: set[StoredPolicy]) -> None:
+        self._delete([policy for policy in self.policies(node) if policy not in kept])
+        with writing(self._experiment.models(node)):
+            for file in set(self._experiment.models(node).glob("policy-*.npz")) - set(map(self.file, kept)):
+                file.unlink()
+
+    def forget(self, node: str) -> None:
+        """Take a node out of the index, leaving its files."""
+        self._delete(self.policies(node))
+
+    def _delete(self, policies: Sequence[StoredPolicy]) -> None:
+        if policies:
+            with writing(self.path), self._connection() as index:
+                index.executemany(
+                    "DELETE FROM policies WHERE node = ? AND epoch = ?", [(p.node, p.epoch) for p in policies]
+                )
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, timeout=30)) as index, index:
+                check_format(self.path, index.execute("PRAGMA user_version").fetchone()[0])
+                yield index
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            raise DamagedError(
+                f"{self.path} is damaged ({error}). Move it away to go on; the policies' own files load by path."
+            ) from None

@@ -1,0 +1,39 @@
+"""Signs of life from each role's thread, which the monitor turns into heartbeats."""
+
+import sys
+import threading
+import traceback
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Pulse:
+    role: str
+    thread: int = field(default_factory=threading.get_ident)
+    ticks: int = 0
+    steps: int = 0
+
+    def stack(self) -> str:
+        frame = sys._current_frames().get(self.thread)
+        frames = reversed(list(traceback.walk_stack(frame))) if frame else []
+        return "".join(f'  File "{f.f_code.co_filename}", line {line}, in {f.f_code.co_name}\n' for f, line in frames)
+
+
+_local = threading.local()
+PULSES: list[Pulse] = []  # of this process
+
+
+def begin(role: str) -> None:
+    """Have the calling thread watched from now on."""
+    _local.pulse = Pulse(role)
+    PULSES.append(_local.pulse)
+
+
+def alive(steps: int = 0) -> None:
+    """Say that this rank is making progress, and by how many environment steps.
+
+    Call it now and then from a computation that could outlast `--stall-timeout`.
+    """
+    if pulse := getattr(_local, "pulse", None):
+        pulse.ticks += 1
+        pulse.steps += steps

@@ -1,0 +1,193 @@
+"""One process of a run: start its roles and its monitor, and end it, well or badly, together with the others."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, NoReturn
+
+import warehouse
+from runtime import console, jobs, monitor, pulse
+from runtime.failures import Failure, Interrupted
+from runtime.files import StorageError
+from runtime.options import Options
+from warehouse import Entry
+from warehouse.world import World
+
+if TYPE_CHECKING:
+    from runtime.trainer import Trainer
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+SAVE_GRACE = 3.0  # seconds that the trainer gets to save after a failure elsewhere
+EXIT_GRACE = 4.0  # and that all ranks get to leave in good order after a failure
+PATIENT_EXIT = 30.0  # or after a success, when a slow rank may still be starting up
+
+
+class Signals:
+    """Turns stop signals into a flag. Every rank needs it, since one dead rank ends the whole job."""
+
+    def __init__(self) -> None:
+        self.received: str | None = None
+        self.impatient = False  # whether a second Ctrl-C ends the process at once; launchers see to that themselves
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._handle)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        if self.impatient and number == signal.SIGINT and self.received:
+            os._exit(128 + number)
+        self.received = signal.Signals(number).name
+
+
+class Process:
+    def __init__(self, world: World, options: Options, signals: Signals, load: Callable[[], ModuleType]) -> None:
+        self._world, self._options, self._signals, self._load = world, options, signals, load
+        self._monitor = monitor.Monitor(world, options.stall_timeout, lambda: signals.received)
+        self._trainer: Trainer | None = None
+        self._failure: Failure | None = None  # the first that the trainer's process has heard of
+        self._failed_at = 0.0
+        self._worker_node: str | None = None
+        self._broker = threading.Thread(target=self._serve, daemon=True)
+        self._ending = threading.Lock()
+        signals.impatient = world.size == 1
+
+    def run(self) -> NoReturn:
+        """Roles that the job has too few ranks for run as threads beside the warehouse."""
+        world = self._world
+        if world.hosts_broker:
+            self._broker.start()
+            if world.size <= 2:
+                threading.Thread(target=self._work, daemon=True).start()
+        threading.Thread(target=self._watch, daemon=True).start()
+        if world.rank == 0:
+            self._train()
+        elif world.rank > 1:
+            self._work()
+        while self._broker.is_alive():
+            self._broker.join(0.5)  # in short waits, so that signal handlers run
+        self._leave(0)
+
+    def _train(self) -> NoReturn:
+        pulse.begin("trainer")
+        try:
+            from runtime.trainer import Trainer
+
+            self._trainer = trainer = Trainer(self._options, self._world.size, lambda: self._failure is not None)
+            result = trainer.run(self._load(), lambda: self._signals.received or self._monitor.stop)
+            warehouse.on_wait(pulse.alive)
+            for failure in warehouse.send({monitor.FAILURES: Entry("take", 1, wait=False)})[monitor.FAILURES].value:
+                self._fail(failure)
+            self._conclude("finished", result)
+        except Interrupted:
+            self._conclude("stopped")
+        except warehouse.WorkDone:  # the monitor has given up on this thread, and is ending the process
+            self._conclude("failed")
+        except BaseException as error:
+            self._fail(Failure.of(error, 0, "trainer", self._trainer.node if self._trainer else None))
+            self._conclude("failed")
+
+    def _work(self) -> None:
+        pulse.begin("worker")
+        warehouse.on_wait(pulse.alive)
+        try:
+            self._load()
+            jobs.work(max(self._world.rank - 2, 0), max(self._world.size - 2, 1), self._note_node)
+        except warehouse.WorkDone:
+            pass
+        except BaseException as error:
+            self._tell_trainer(Failure.of(error, self._world.rank, "worker", self._worker_node))
+
+    def _note_node(self, node: str | None) -> None:
+        self._worker_node = node
+
+    def _serve(self) -> None:
+        pulse.begin("warehouse")
+        try:
+            self._world.serve(pulse.alive)
+        except BaseException as error:
+            self._abort(Failure.of(error, self._world.rank, "warehouse", self._monitor.node))
+
+    def _watch(self) -> None:
+        try:
+            while True:
+                self._monitor.node = self._trainer.node if self._trainer else self._monitor.node
+                failure = self._monitor.turn()
+                if self._world.rank == 0:
+                    self._mind_trainer(failure)
+                elif failure:  # the trainer is frozen, or has had time to say that it hangs
+                    time.sleep(SAVE_GRACE + 3 * self._monitor.interval)
+                    self._monitor.turn()
+                    self._abort(failure)
+                time.sleep(self._monitor.interval)
+        except warehouse.WorkDone:
+            if self._world.rank > 1:  # its main thread may be deep in a computation
+                self._leave(0)
+        except BaseException as error:
+            self._abort(Failure.of(error, self._world.rank, "monitor", self._monitor.node))
+
+    def _mind_trainer(self, failure: Failure | None) -> None:
+        if failure:
+            self._fail(failure)
+        if self._failure and time.monotonic() - self._failed_at > SAVE_GRACE:
+            self._conclude("failed")
+        if self._trainer:
+            try:
+                self._trainer.upkeep(self._monitor.roster.ranks())
+            except StorageError as error:
+                self._fail(Failure(str(error)))
+
+    def _fail(self, failure: Failure) -> None:
+        if self._failure is None:
+            self._failed_at, self._failure = time.monotonic(), failure
+
+    def _tell_trainer(self, failure: Failure) -> None:
+        """Many ranks may fail alike, so the trainer alone prints; unless it does not answer."""
+        with suppress(warehouse.WorkDone):
+            with suppress(TimeoutError):
+                monitor.report(failure, timeout=EXIT_GRACE)
+                warehouse.send({"work_done": Entry("get")}, timeout=SAVE_GRACE + EXIT_GRACE)
+            self._abort(failure)
+
+    def _conclude(self, state: str, result: object = None) -> NoReturn:
+        """End the job from the trainer's process, from whichever thread comes first."""
+        self._ending.acquire()
+        warehouse.on_wait(pulse.alive)
+        failure = self._failure
+        if self._trainer and not failure:
+            try:
+                self._trainer.close(state, result)
+            except StorageError as error:
+                failure = Failure(str(error))
+        status = failure.status if failure else 0
+        if failure:
+            console.error(failure.message)
+            if self._trainer:
+                with suppress(StorageError):
+                    self._trainer.close("failed", reason=failure.message)
+        last_resort = threading.Timer(EXIT_GRACE if failure else PATIENT_EXIT, self._world.abort, [status])
+        last_resort.start()
+        with suppress(TimeoutError, warehouse.WorkDone):
+            warehouse.send({"work_done": Entry("set", True)}, timeout=EXIT_GRACE)
+        if failure and failure.stalled:
+            self._world.abort(status)
+        if self._world.hosts_broker:
+            self._broker.join()
+        self._exit(status)
+
+    def _abort(self, failure: Failure) -> None:
+        console.error(failure.message)
+        self._world.abort(failure.status)
+
+    def _leave(self, status: int) -> NoReturn:
+        self._ending.acquire()
+        self._exit(status)
+
+    def _exit(self, status: int) -> NoReturn:
+        self._world.close()
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)  # other threads may be stuck in an environment or in TensorFlow
