@@ -1,0 +1,53 @@
+"""Nodes that describe an environment."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from environments import gym_env as gym_envs
+from environments import quadruped as quadrupeds
+from environments.base import Env
+from environments.physics.parameters import Engine, Physics
+from environments.tasks import Robot, Task, walk
+from runtime import console
+from runtime.node import context, node
+from runtime.settings import KeysOf
+
+
+@node
+def quadruped(
+    robot: str | Path = "a1",
+    *,
+    engine: Engine = "pybullet",
+    task: Callable[[Robot], Task] = walk,
+    rewards: dict[str, float] | None = None,
+    physics: Annotated[dict[str, Any] | None, KeysOf(Physics)] = None,
+    calibration: str | Path | None = None,
+) -> Env:
+    """A legged robot with a task to do.
+
+    `robot` is a built-in name, a URDF or a robot file. `rewards` changes the weights of the task's terms,
+    `physics` sets physical parameters, and `calibration` is a `calibration.json` for this robot.
+    """
+    from environments.robots.load import read_robot  # workers import this file, and need no URDF reader
+
+    model, files = read_robot(robot)
+    for file in files:
+        context().track(file)
+    for warning in model.warnings:
+        console.warn(f"{model.name}: {warning}")
+    if calibration is not None:
+        from environments.calibration import calibrated
+
+        model, measured = calibrated(model, Path(calibration))
+        physics = measured | (physics or {})
+    return quadrupeds.describe(model, engine, task, rewards, physics)
+
+
+@node
+def gym_env(env: str, *, arguments: dict[str, Any] | None = None, privileged: tuple[str, ...] = ()) -> Env:
+    """A Gymnasium environment, by its id or as `module:id`, where importing the module registers it.
+
+    `arguments` go to `gymnasium.make`. `privileged` names the keys of a Dict observation that `blindfold=True` hides.
+    """
+    return gym_envs.describe(env, arguments or {}, privileged)

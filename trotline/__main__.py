@@ -1,0 +1,3 @@
+from trotline.cli import main
+
+raise SystemExit(main())

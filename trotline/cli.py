@@ -1,0 +1,38 @@
+"""The `trotline` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from models.errors import InputError
+from runtime import console
+from runtime.files import StorageError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _dispatch(words)
+    except (InputError, StorageError) as error:
+        console.error(str(error))
+        return 2 if isinstance(error, InputError) else 1
+
+
+def _dispatch(words: list[str]) -> int:
+    from trotline import supervisor, train
+
+    if words[:1] == ["train"]:
+        train.main(words[1:], prog="trotline train")
+    if words[:1] == ["run"]:
+        return supervisor.main(words[1:])
+
+    from trotline import doctor, robot_tools, run_tools
+
+    parser = argparse.ArgumentParser(prog="trotline", description="Train controllers for legged robots on CPUs.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("train", help="run a pipeline, as start_training.py does")
+    commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
+    for tools in (run_tools, robot_tools, doctor):
+        tools.register(commands)
+    arguments = parser.parse_args(words)
+    return arguments.run(arguments)

@@ -1,0 +1,49 @@
+"""Finding a pipeline by its name or its file."""
+
+import importlib
+import importlib.util
+import pkgutil
+import sys
+import threading
+from pathlib import Path
+from types import ModuleType
+
+import pipelines
+from models.errors import InputError, unknown
+
+_importing = threading.Lock()  # two roles of one process load the same pipeline
+
+
+def built_in() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(pipelines.__path__)]
+
+
+def load(pipeline: str) -> ModuleType:
+    """Every rank imports a user's file under its own name, so what it defines can travel by name."""
+    with _importing:
+        if (here := str(Path.cwd())) not in sys.path:
+            sys.path.append(here)  # for environments given as module:id
+        if pipeline in built_in():
+            return importlib.import_module(f"pipelines.{pipeline}")
+        if not pipeline.endswith(".py"):
+            files = [path.name for path in Path.cwd().glob("*.py") if path.name != "start_training.py"]
+            raise unknown("pipeline", pipeline, built_in() + files)
+        module = _import_file(Path(pipeline))
+    if not callable(getattr(module, "pipeline", None)):
+        raise InputError(f"{pipeline} defines no function called `pipeline`.")
+    return module
+
+
+def _import_file(given: Path) -> ModuleType:
+    if not given.is_file():
+        raise unknown("pipeline file", str(given), [str(path) for path in given.parent.glob("*.py")])
+    path, name = given.resolve(), given.resolve().stem
+    if "." in name:
+        raise InputError(f"Python cannot import {given}, since its name has a second dot. Rename it.")
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    found = importlib.util.find_spec(name)
+    if found is None or Path(found.origin or "").resolve() != path:
+        other = found and (found.origin or name)
+        raise InputError(f"{given} has the name of another module ({other}). Rename it, say to my_{name}.py.")
+    return importlib.import_module(name)

@@ -1,0 +1,208 @@
+"""`trotline status`, `stop`, `set` and `policies`: looking at runs and steering them, from another terminal."""
+
+import argparse
+import json
+import socket
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from models.errors import InputError
+from runtime import console, inbox
+from runtime.experiment import Experiment
+from runtime.files import read_json
+from runtime.options import Options
+from runtime.policy_store import PolicyStore, ranked
+from runtime.settings import split_assignment
+from trotline.train import seconds
+
+STALE_SECONDS = 30.0  # a live run replaces its summary every few
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    def command(name: str, run: Callable[[argparse.Namespace], int], **experiment: Any) -> argparse.ArgumentParser:
+        parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        parser.add_argument("experiment", metavar="EXP", **experiment)
+        parser.add_argument("--results", type=Path, default=Options("").results, metavar="DIR")
+        parser.set_defaults(run=run)
+        return parser
+
+    status, stop = command("status", _status, nargs="?"), command("stop", _stop)
+    change, policies = command("set", _set), command("policies", _policies)
+    change.add_argument(
+        "assignments", nargs="*", metavar="KEY=VALUE", help="as in learning_rate=1e-4 or rewards.energy=-0.1"
+    )
+    change.add_argument("--from-best", action="store_true", help="go on from the best policy so far")
+    for parser in (status, policies):
+        parser.add_argument("--json", action="store_true")
+    for parser in (stop, change):
+        parser.add_argument("--wait", type=seconds, default=60.0, metavar="TIME", help="default: %(default)g s")
+
+
+def status_of(experiment: Experiment) -> dict[str, Any]:
+    """Its summary, in which a run that says "running" may turn out to be "dead" or "unresponsive"."""
+    claimed = experiment.is_claimed()  # first: a run that ends meanwhile has written its last summary by then
+    summary = (
+        read_json(experiment.summary)
+        if experiment.summary.exists()
+        else {"state": "running", "nodes": [], "ranks": [], "updated": 0}
+    )
+    fresh = time.time() - summary["updated"] < STALE_SECONDS
+    if summary["state"] == "running" and not (claimed and fresh):
+        # Some cluster file systems keep locks to one host, so from another only the summary's age can tell.
+        elsewhere = summary.get("host") != socket.gethostname()
+        summary["state"] = "unresponsive" if claimed else "running" if elsewhere and fresh else "dead"
+    working = [node["name"] for node in summary["nodes"] if node["state"] != "finished"]
+    return {"experiment": experiment.name, "node": working[0] if working else None, **summary}
+
+
+def _status(arguments: argparse.Namespace) -> int:
+    """show what one run, or every run, is doing"""
+    if arguments.experiment is None:
+        runs = [_status_or_problem(experiment) for experiment in Experiment.every(arguments.results)]
+        rows = [(run["experiment"], run["state"], run["node"] or "", _progress(run)) for run in runs]
+        listing = (
+            _table(("experiment", "state", "node", "progress"), rows)
+            if runs
+            else f"no experiments in {arguments.results}"
+        )
+        print(json.dumps(runs, indent=1) if arguments.json else listing)
+        return 0
+    run = status_of(Experiment.existing(arguments.results, arguments.experiment))
+    if arguments.json:
+        print(json.dumps(run, indent=1))
+        return 0
+    print(f"{run['experiment']}: {run['state']}  {run['node'] or ''}  {_progress(run)}".rstrip())
+    if run.get("reason"):
+        print(run["reason"])
+    states = {"running": run["state"]}
+    nodes = [
+        (
+            n["name"],
+            states.get(n["state"], n["state"]),
+            f"{n['env_steps']:,}",
+            console.duration(n["wall_seconds"]),
+        )
+        for n in run["nodes"]
+    ]
+    print("\n" + _table(("node", "state", "steps", "time"), nodes))
+    if run["state"] in ("running", "unresponsive"):
+        columns = ("rank", "role", "host", "pid", "steps_per_second", "idle_seconds")
+        print(
+            "\n"
+            + _table(
+                (*columns[:4], "steps/s", "idle s"),
+                [[rank.get(key, "") for key in columns] for rank in run["ranks"]],
+            )
+        )
+    return 0
+
+
+def _status_or_problem(experiment: Experiment) -> dict[str, Any]:
+    try:
+        return status_of(experiment)
+    except InputError as error:
+        return {
+            "experiment": experiment.name,
+            "state": "unreadable",
+            "node": None,
+            "nodes": [],
+            "reason": str(error),
+        }
+
+
+def _progress(run: dict[str, Any]) -> str:
+    if isinstance(run.get("result"), dict):
+        return console.figures(run["result"])
+    for node in run["nodes"]:
+        if progress := node.get("progress"):
+            text = f"{node['env_steps']:,}/{progress['total_steps']:,} steps"
+            if run["state"] == "running" and progress["steps_per_second"]:
+                left = console.duration(progress["seconds_left"])
+                text += f"  {progress['steps_per_second']:,.0f} steps/s  {left} left"
+            return text
+    return run["reason"] if run["state"] == "unreadable" else ""
+
+
+def _is_live(experiment: Experiment) -> bool:
+    return experiment.is_claimed() or status_of(experiment)["state"] == "running"
+
+
+def _stop(arguments: argparse.Namespace) -> int:
+    """have a live run save and end"""
+    experiment = Experiment.existing(arguments.results, arguments.experiment)
+    deadline = time.monotonic() + arguments.wait
+    while _is_live(experiment):
+        if time.monotonic() > deadline:
+            console.error(
+                f"{experiment.name} is still running after {arguments.wait:g} s. It will stop when it next can."
+            )
+            return 1
+        if not inbox.stop_requested(experiment):
+            inbox.request_stop(experiment)
+        time.sleep(0.2)
+    print(f"{experiment.name}: {status_of(experiment)['state']}")
+    return 0
+
+
+def _set(arguments: argparse.Namespace) -> int:
+    """change a setting of the node that is training"""
+    experiment = Experiment.existing(arguments.results, arguments.experiment)
+    if not [split_assignment(each) for each in arguments.assignments] and not arguments.from_best:
+        raise InputError("nothing to change: give KEY=VALUE, or --from-best.")
+    if not _is_live(experiment):
+        raise InputError(
+            f"{experiment.name} is not running ({status_of(experiment)['state']}), so nothing was changed."
+        )
+    answer = inbox.ask(
+        experiment, {"assignments": arguments.assignments, "from_best": arguments.from_best}, arguments.wait
+    )
+    if answer is None:
+        console.error(
+            f"{experiment.name} finished no training update within {arguments.wait:g} s, so nothing was changed."
+        )
+        return 1
+    if "refused" in answer:
+        raise InputError(answer["refused"])
+    print(answer["done"])
+    return 0
+
+
+def _policies(arguments: argparse.Namespace) -> int:
+    """list the policies that a run has kept"""
+    experiment = Experiment.existing(arguments.results, arguments.experiment)
+    store = PolicyStore(experiment)
+    policies, listed = store.policies(), []
+    for policy in policies:
+        of_node = [each for each in policies if each.node == policy.node]
+        marks = {
+            "best": policy in ranked(of_node)[:1],
+            "latest": policy.epoch == max(each.epoch for each in of_node),
+        }
+        extra = {
+            "reference": f"{experiment.name}:{policy.node}:{policy.epoch}",
+            "file": str(store.file(policy)),
+        }
+        listed.append(extra | asdict(policy) | {"tags": [mark for mark, holds in marks.items() if holds]})
+        del listed[-1]["lot"]
+    rows = [
+        (
+            p["reference"],
+            f"{p['env_steps']:,}",
+            "" if p["score"] is None else f"{p['score']:.5g}",
+            ", ".join(p["tags"]),
+        )
+        for p in listed
+    ]
+    print(json.dumps(listed, indent=1) if arguments.json else _table(("policy", "steps", "return", ""), rows))
+    return 0
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells
+    )

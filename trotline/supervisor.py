@@ -1,0 +1,123 @@
+"""`trotline run`: launch the job, and launch it again after a crash or a stall."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+
+import psutil
+
+from models.errors import InputError
+from runtime import console, inbox
+from runtime.experiment import Experiment
+from runtime.files import StorageError, read_json
+from runtime.options import Options
+from runtime.roles import STOP_SIGNALS
+from trotline import train
+
+
+def find_launcher() -> str | None:
+    """The one beside this Python first, since mpi4py looks there first for its library."""
+    return shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]))
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = train.parser("trotline run")
+    parser.add_argument("-n", dest="ranks", type=train.count, metavar="N", help="ranks (default: the cores, plus 2)")
+    parser.add_argument("--restarts", type=train.natural, default=0, metavar="K", help="after a crash or a stall")
+    parser.add_argument("--launcher", metavar="COMMAND", help='in place of mpiexec, as in "mpirun --oversubscribe"')
+    arguments = parser.parse_args(argv)
+    launcher = shlex.split(arguments.launcher) if arguments.launcher else [find_launcher() or "mpiexec"]
+    if not launcher or not shutil.which(launcher[0]):
+        raise InputError(f'there is no {" ".join(launcher[:1])}. Load your MPI module, or run: pip install ".[mpich]"')
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    command = [
+        *launcher,
+        "-n",
+        str(arguments.ranks or cores + 2),
+        sys.executable,
+        "-P",
+        "-m",
+        "trotline",
+        "train",
+    ]
+    return _Supervisor(command, train.options_from(arguments)).run(arguments.restarts)
+
+
+class _Supervisor:
+    def __init__(self, command: list[str], options: Options) -> None:
+        self._command, self._options = command, options
+        self._experiment = Experiment(options.results, options.experiment)
+        self._began = time.monotonic()
+        self._launched = time.time()
+        self._stops = 0
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._on_signal)
+
+    def run(self, restarts: int) -> int:
+        redo_from = self._options.redo_from
+        for attempt in range(restarts + 1):
+            status = self._launch(redo_from)
+            if status in (0, 2) or self._stops or attempt == restarts:  # a repeat would not mend bad input
+                break
+            if self._has_begun():  # the old results are aside by now, and what is there is new work
+                redo_from = None
+            console.say(f"the job ended with status {status}: restart {attempt + 1} of {restarts}")
+        return status if status >= 0 else 128 - status
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        self._stops += 1
+
+    def _has_begun(self) -> bool:
+        summary = self._experiment.summary
+        return summary.exists() and read_json(summary)["updated"] > self._launched
+
+    def _launch(self, redo_from: str | None) -> int:
+        self._launched = time.time()
+        job = subprocess.Popen(
+            self._command + self._arguments(redo_from), stdin=subprocess.DEVNULL, start_new_session=True
+        )
+        family: set[psutil.Process] = set()
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                job.wait(0.5)
+                break
+            with suppress(psutil.Error):
+                family.update(psutil.Process(job.pid).children(recursive=True))
+            if self._stops > 1 or (self._stops and not self._has_begun()):
+                job.send_signal(signal.SIGINT)
+                if self._stops > 1:
+                    job.kill()
+                    break
+            elif self._stops:  # through the inbox, since some launchers follow a signal with KILL at once
+                with suppress(StorageError):
+                    inbox.request_stop(self._experiment)
+        for process in family:  # a frozen rank can outlive its launcher, and would keep the experiment's lock
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(family, timeout=2)
+        return job.wait()
+
+    def _arguments(self, redo_from: str | None) -> list[str]:
+        options = self._options
+        left = options.time_limit and max(options.time_limit - (time.monotonic() - self._began), 1e-3)
+        flags = {
+            "pipeline": options.pipeline,
+            "seed": options.seed,
+            "results": options.results,
+            "from": redo_from,
+            "time-limit": left,
+            "checkpoint-interval": options.checkpoint_interval,
+            "stall-timeout": options.stall_timeout,
+            "threads": options.threads,
+            "wandb": options.wandb,
+        }
+        words = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
+        return [options.experiment, *words, *(f"--set={assignment}" for assignment in options.assignments)]

@@ -1,0 +1,125 @@
+"""`start_training.py` and `trotline train`: read the arguments, join the job, and play this rank's role."""
+
+import argparse
+import inspect
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from models.errors import InputError
+from runtime import console
+from runtime.experiment import check_name
+from runtime.options import Options
+from runtime.roles import Process, Signals
+from trotline import pipeline_files
+from warehouse import world
+
+
+class _Parser(argparse.ArgumentParser):
+    """Every rank parses the same arguments. The first speaks for all, and the others leave quietly."""
+
+    def error(self, message: str) -> NoReturn:
+        if world.launcher_rank() != 0:
+            sys.exit(0)  # or the launcher would end the first rank before it has spoken
+        super().error(message)
+
+    def print_help(self, file: object = None) -> None:
+        if world.launcher_rank() == 0:
+            print(self.format_help() + _describe_pipelines())
+
+
+def seconds(text: str) -> float:
+    """A duration: `90`, `90s`, `15m`, `2h` or `1:30:00`."""
+    try:
+        if text.count(":") == 2:
+            value = sum(float(part) * unit for part, unit in zip(text.split(":"), (3600, 60, 1), strict=True))
+        else:
+            unit = {"s": 1, "m": 60, "h": 3600}.get(text[-1:])
+            value = float(text[:-1]) * unit if unit else float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < 1e9:
+        raise argparse.ArgumentTypeError(f"{text!r} is no duration. Write it like 90, 15m, 2h or 1:30:00.")
+    return value
+
+
+def natural(text: str, lowest: int = 0) -> int:
+    if not text.isdecimal() or int(text) < lowest:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {lowest}.")
+    return int(text)
+
+
+def count(text: str) -> int:
+    return natural(text, lowest=1)
+
+
+def _experiment(text: str) -> str:
+    try:
+        return check_name("an experiment's", text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def parser(prog: str | None = None) -> argparse.ArgumentParser:
+    usual = Options("")
+    made = _Parser(prog=prog, allow_abbrev=False, description="Run a pipeline, or go on with it where it stopped.")
+    add = made.add_argument
+    add("experiment", type=_experiment, metavar="EXP", help="the experiment's name: its results go to DIR/EXP")
+    add("--pipeline", default=usual.pipeline, metavar="NAME|FILE.py", help="default: %(default)s")
+    add("--set", dest="assignments", action="append", default=[], metavar="KEY=VALUE",
+        help="an argument of the pipeline (steps=500000) or of a node (train_ppo.learning_rate=1e-4)")  # fmt: skip
+    add("--seed", type=natural, default=usual.seed, metavar="S", help="default: %(default)s")
+    add("--results", type=Path, default=usual.results, metavar="DIR", help="default: %(default)s")
+    add("--from", dest="redo_from", metavar="NODE", help="redo from this node, keeping the old results aside")
+    add(
+        "--time-limit",
+        type=seconds,
+        metavar="TIME",
+        help="save and stop after this long: 90, 15m, 2h or 1:30:00",
+    )
+    add(
+        "--checkpoint-interval",
+        type=seconds,
+        default=usual.checkpoint_interval,
+        metavar="TIME",
+        help="default: %(default)g s",
+    )
+    add("--stall-timeout", type=seconds, default=usual.stall_timeout, metavar="TIME",
+        help="end the job when a rank makes no progress for this long (default: %(default)g s)")  # fmt: skip
+    add(
+        "--threads",
+        type=count,
+        default=usual.threads,
+        metavar="N",
+        help="of the trainer (default: %(default)s)",
+    )
+    add("--wandb", metavar="PROJECT", help="also log to Weights & Biases")
+    return made
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    values = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
+    return Options(**values | {"assignments": tuple(arguments.assignments)})
+
+
+def main(argv: Sequence[str] | None = None, prog: str | None = None) -> NoReturn:
+    options = options_from(parser(prog).parse_args(argv))
+    signals = Signals()
+    try:
+        joined = world.join()
+    except world.LauncherError as error:
+        if error.rank == 0:
+            console.error(str(error))
+        sys.exit(2 if error.rank == 0 else 0)
+    Process(joined, options, signals, lambda: pipeline_files.load(options.pipeline)).run()
+
+
+def _describe_pipelines() -> str:
+    lines = ["", "pipelines, and their arguments for --set:"]
+    for name in pipeline_files.built_in():
+        module = pipeline_files.load(name)
+        arguments = [f"{key}={each.default}" for key, each in inspect.signature(module.pipeline).parameters.items()]
+        lines += [f"  {name:8}{inspect.getdoc(module)}", f"  {'':8}{'  '.join(arguments)}"]
+    return "\n".join(lines)
