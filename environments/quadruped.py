@@ -166,8 +166,8 @@ def controller_for(robot: Robot, task: Task) -> Controller:
     lower, upper = zip(*((joint.lower, joint.upper) for joint in robot.joints), strict=True)
     moves = [name in task.command.moves for name in task.command.ranges]
     arrays = (robot.default_pose, robot.gait.action_scale, lower, upper, swing, TROT, moves)
-    pose, scale, low, high, swing, signs, moving = (np.asarray(array, np.float32) for array in arrays)
-    return Controller(pose, scale, low, high, swing, signs, moving, float(robot.gait.frequency), CONTROL_DT)
+    pose, scale, low, high, lifts, signs, moving = (np.asarray(array, np.float32) for array in arrays)
+    return Controller(pose, scale, low, high, lifts, signs, moving, float(robot.gait.frequency), CONTROL_DT)
 
 
 def describe(
@@ -199,8 +199,9 @@ def describe(
             raise InputError(
                 f"the observation {name} has shape {np.shape(groups[name])} for {count} robots: return (n, size)."
             )
-    scalars = {name: part.term for name, part in (*task.rewards.items(), *task.metrics.items())} | task.terminations
-    for name, term in scalars.items():
+    rewarded = [(name, reward.term) for name, reward in task.rewards.items()]
+    measured = [(name, metric.term) for name, metric in task.metrics.items()]
+    for name, term in (*rewarded, *measured, *task.terminations.items()):
         if (shape := np.shape(term(state))) != (count,):
             raise InputError(f"the term {name} has shape {shape} for {count} robots: return one number a robot, (n,).")
     privileged = tuple(name for name in groups if name not in (*robot.sensors, *OWN_GROUPS))

@@ -44,7 +44,7 @@ class Update:
             [self._actor_layout.flatten(actor.weights), self._critic_layout.flatten(actor.critic.weights)]
         )
         optimiser = Adam(*adam) if adam else Adam.new(len(weights))
-        arguments = (weights, optimiser, batch, minibatches.astype(np.int32), Knobs(*np.float32(knobs)))
+        arguments = (weights, optimiser, batch, minibatches.astype(np.int32), Knobs(*map(np.float32, knobs)))
         results = self._compiled(*tf.nest.map_structure(tf.constant, arguments))
         weights, optimiser, figures = tf.nest.map_structure(np.array, results)
         if not np.isfinite(weights).all():

@@ -30,7 +30,7 @@ class Crew:
         """An order's `count` results, by their index. Waits until every worker is past the order."""
         results, done = key(number, "results"), {key(number, "done"): Entry("take", self._workers)}
         if on_result:
-            pairs = []
+            pairs: list[tuple[int, Any]] = []
             while len(pairs) < count:
                 pairs += warehouse.send({results: Entry("take", 1)})[results].value
                 on_result(len(pairs))

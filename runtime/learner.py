@@ -31,8 +31,10 @@ class Progress:
 class Learner(Protocol):
     epoch: int  # updates done
     epochs: int  # and to do in all
-    env_steps: int
     actor: Actor
+
+    @property
+    def env_steps(self) -> int: ...
 
     def updates(self) -> Iterator[Progress]:
         """Train, yielding after each update. At a yield, and whenever it waits for workers, `state` is whole."""

@@ -118,7 +118,8 @@ class Collector:
         length, count = self._plan.rollout_len, self._plan.shard_size
         columns, actions = actor.columns(self._env.spaces), actor.actions
         state = actor.start(count) if self._state is None else self._state
-        observations, heads, samples, steps, outcomes = [self.episodes.observation], [], [], [], []
+        observations, heads, samples, steps = [self.episodes.observation], [], [], []
+        outcomes: list[Outcome] = []
         for _ in range(length):
             head, state = actor.head(NUMPY, observations[-1][:, columns], state)
             sample = actions.sample(actor.weights, head, self._rng)

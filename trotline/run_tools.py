@@ -44,7 +44,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 def status_of(experiment: Experiment) -> dict[str, Any]:
     """Its summary, in which a run that says "running" may turn out to be "dead" or "unresponsive"."""
     claimed = experiment.is_claimed()  # first: a run that ends meanwhile has written its last summary by then
-    summary = (
+    summary: dict[str, Any] = (
         read_json(experiment.summary)
         if experiment.summary.exists()
         else {"state": "running", "nodes": [], "ranks": [], "updated": 0}

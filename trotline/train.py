@@ -101,7 +101,8 @@ def parser(prog: str | None = None) -> argparse.ArgumentParser:
 
 def options_from(arguments: argparse.Namespace) -> Options:
     values = {name: getattr(arguments, name) for name in Options.__dataclass_fields__}
-    return Options(**values | {"assignments": tuple(arguments.assignments)})
+    values["assignments"] = tuple(arguments.assignments)
+    return Options(**values)
 
 
 def main(argv: Sequence[str] | None = None, prog: str | None = None) -> NoReturn:

@@ -45,7 +45,7 @@ class Commands:
         return len(due) > 0
 
     def _one(self) -> np.ndarray:
-        value, kind = self._rng.uniform(self._low, self._high), self._rng.random()
+        value, kind = self._rng.uniform(self._low, self._high, len(self._low)), self._rng.random()
         if self._evaluation or not len(self._moves):
             return value
         if kind < self._command.still:
