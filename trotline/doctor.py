@@ -1,0 +1,244 @@
+"""`trotline doctor`: check that this machine can train, and say how to mend what would stop it."""
+
+import argparse
+import fcntl
+import importlib.metadata
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import psutil
+
+from runtime.options import Options
+from trotline.supervisor import find_launcher
+from trotline.train import count, seconds
+from warehouse import world
+
+SHARED_MB_PER_RANK = 5
+LOW_DISK_MB = 500
+
+# Each line is one write, since the launcher merges the ranks' output.
+_PROBE = """
+import os, sys
+from warehouse import world
+try:
+    joined = world.join()
+except world.LauncherError as error:
+    os.write(1, f"refused: {error}\\n".encode())
+    sys.exit()
+os.write(1, f"joined: {joined.rank} of {joined.size}\\n".encode())
+joined.close()
+"""
+_OPEN_MPI_REFUSALS = {
+    "allow-run-as-root": "Open MPI refuses root: run as another user, or give mpiexec --allow-run-as-root.",
+    "not enough slots": "Open MPI starts one rank a core at most: give mpiexec --oversubscribe.",
+}
+_GET_MPI = 'Load the cluster\'s MPI module, or run in the checkout: pip install ".[mpich]"'
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "problem"]
+    topic: str
+    text: str
+    fix: str = ""
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser("doctor", help=_doctor.__doc__, description=_doctor.__doc__)
+    add = parser.add_argument
+    add("-n", dest="ranks", type=count, metavar="N", help="ranks to run on this host (default: the cores, plus 2)")
+    add("--results", type=Path, default=Options("").results, metavar="DIR", help="default: %(default)s")
+    add("--launcher", metavar="COMMAND", type=shlex.split, help='in place of mpiexec, as in "srun --mpi=pmi2"')
+    add("--timeout", type=seconds, default=60.0, metavar="TIME", help="for the test launch (default: %(default)g s)")
+    parser.set_defaults(run=_doctor)
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    """check MPI, cores, shared memory, the results folder and package versions"""
+    problems = 0
+    for finding in _examine(arguments):
+        print(f"{finding.level:9}{finding.topic:15}{finding.text}", flush=True)
+        if finding.fix:
+            print(textwrap.indent(finding.fix, " " * 24), flush=True)
+        problems += finding.level == "problem"
+    print(f"{problems} problem{'s' * (problems > 1)} found" if problems else "ready to train")
+    return int(problems > 0)
+
+
+def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = cpu_quota()
+    ranks = arguments.ranks or useful_ranks(cores, quota)
+    yield from check_versions(importlib.metadata.requires("trotline") if _version("trotline") else None)
+    yield check_cores(cores, quota, ranks)
+    yield check_shared_memory(Path("/dev/shm"), ranks)
+    yield check_results(arguments.results)
+    yield (library := check_library())
+    if library.level == "ok":
+        yield check_launcher(arguments.launcher or [find_launcher() or "mpiexec"], arguments.timeout)
+    usual, ours = shutil.which("mpiexec"), find_launcher()
+    if not arguments.launcher and ours and not (usual and Path(usual).samefile(ours)):
+        fix = f"Activate the environment, or call {ours}."
+        yield Finding("warning", "PATH", f"plain `mpiexec` is {usual or 'not found'}", fix)
+
+
+def check_versions(requirements: list[str] | None) -> Iterator[Finding]:
+    """Compare what is installed with the project's lower bounds, importing none of it."""
+    yield Finding("ok", "python", f"{platform.python_version()} at {sys.executable}")
+    if requirements is None:
+        yield Finding("warning", "packages", "not checked, since Trotline is not installed", "Run: make install")
+        return
+    good = []
+    for requirement in requirements:
+        if not (parts := re.fullmatch(r"([\w.-]+)(?:>=([\d.]+))?", requirement)):
+            continue  # an extra's, or another platform's
+        name, lowest = parts[1], parts[2] or "0"
+        version = _version(name)
+        if version and _numbers(version) >= _numbers(lowest):
+            good.append(f"{name} {version}")
+        else:
+            text = f"{name} {version} is too old" if version else f"{name} is missing"
+            yield Finding("problem", "packages", text, f'Run: pip install "{requirement}"')
+    if good:
+        yield Finding("ok", "packages", ", ".join(good))
+
+
+def cpu_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float | None:
+    """The cores' worth of time that the tightest control group around this process allows."""
+    groups = {Path()}
+    with suppress(OSError):
+        for line in membership.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers == "" or "cpu" in controllers.split(","):
+                own = Path(name.lstrip("/"))
+                groups |= {own, *own.parents}
+    quotas = []
+    for group in groups:
+        version_1 = [root / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        for files in ([root / group / "cpu.max"], version_1):
+            with suppress(OSError, ValueError):  # no limit reads "max", or -1
+                allowed, period = (int(word) for file in files for word in file.read_text().split())
+                quotas.append(allowed / period)
+    return min((quota for quota in quotas if quota > 0), default=None)
+
+
+def useful_ranks(cores: int, quota: float | None) -> int:
+    """A worker a core, with the trainer and the warehouse beside them."""
+    return max(1, min(cores, round(quota or cores))) + 2
+
+
+def check_cores(cores: int, quota: float | None, ranks: int) -> Finding:
+    useful = useful_ranks(cores, quota)
+    text = f"{cores} usable" + (f", under a CPU quota of {quota:.3g}" if quota and quota < cores else "")
+    if ranks > useful:
+        fix = f"Use -n {useful}, or ask for more cores: further ranks only take turns."
+        return Finding("warning", "cores", f"{text}: too few for {ranks} ranks", fix)
+    return Finding("ok", "cores", f"{text}: -n {useful} fills them")
+
+
+def check_shared_memory(folder: Path, ranks: int) -> Finding:
+    if not folder.is_dir():
+        return Finding("ok", "shared memory", f"not checked, since this system has no {folder}")
+    free, needed = shutil.disk_usage(folder).free // 2**20, ranks * SHARED_MB_PER_RANK
+    text = f"{free:,} MB free in {folder}; {ranks} ranks take {needed:,} MB"
+    if free < needed:
+        fix = f"Run fewer ranks, remove what dead jobs left there, or enlarge it (Docker: --shm-size={2 * needed}m)."
+        return Finding("problem", "shared memory", text, fix)
+    return Finding("ok", "shared memory", text)
+
+
+def check_results(results: Path) -> Finding:
+    """Try the folder, or the nearest above it that exists, and leave nothing behind."""
+    folder = next(path for path in (results.absolute(), *results.absolute().parents) if os.path.lexists(path))
+    try:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".doctor-") as file:
+            os.write(file.fileno(), b"x")
+            if not _locks_exclude(Path(file.name)):
+                fix = "Choose a --results folder on another file system, or mount this one with flock."
+                return Finding("problem", "results", f"flock does not work in {folder}", fix)
+    except OSError as error:
+        return Finding("problem", "results", f"cannot write in {folder}: {error.strerror}", "Choose another --results.")
+    free = shutil.disk_usage(folder).free // 2**20
+    if free < LOW_DISK_MB:
+        return Finding("warning", "results", f"only {free} MB free in {folder}", "Free some, or use another --results.")
+    return Finding("ok", "results", f"{results} can be written and locked; {free / 1024:,.1f} GB free")
+
+
+def check_library() -> Finding:
+    found = world.describe()
+    if "error" in found:
+        return Finding("problem", "MPI library", "none loads, so only one process can train", found["error"])
+    return Finding("ok", "MPI library", f"{found['vendor']} {found['version']}")
+
+
+def check_launcher(launcher: list[str], timeout: float) -> Finding:
+    """Launch two ranks, and see whether they find each other."""
+    name = shlex.join(launcher)
+    if not shutil.which(launcher[0]):
+        return Finding("problem", "launcher", f"there is no {launcher[0]}", _GET_MPI)
+    try:
+        status, output = _run([*launcher, "-n", "2", sys.executable, "-P", "-c", _PROBE], timeout)
+    except OSError as error:
+        return Finding("problem", "launcher", f"{name} cannot be run: {error.strerror}", _GET_MPI)
+    if refusal := re.search(r"refused: (.*)", output):
+        return Finding("problem", "launcher", f"{name} does not work with this MPI library", refusal[1])
+    if status == 0 and "joined: 0 of 2" in output and "joined: 1 of 2" in output:
+        return Finding("ok", "launcher", f"{name} started 2 ranks that found each other")
+    if status is None:
+        text = f"{name} did not finish a 2-rank job in {timeout:g} s"
+        fix = "Check that this host's name resolves and no firewall blocks it; in a queue, allow a longer --timeout."
+    else:
+        text = f"{name} did not run a 2-rank job (status {status})"
+        fix = "Use the launcher that came with the MPI library."
+    for symptom, cure in _OPEN_MPI_REFUSALS.items():
+        if symptom in output:
+            return Finding("problem", "launcher", text, cure)
+    said = [f"> {line}" for line in output.splitlines() if line.strip(" -=")]
+    return Finding("problem", "launcher", text, "\n".join([*said[:12], fix]))
+
+
+def _run(command: list[str], timeout: float) -> tuple[int | None, str]:
+    """The exit status, or None after the timeout, and the output. No process outlives the call."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        job = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        try:
+            status = int(job.wait(timeout))
+        except psutil.TimeoutExpired:
+            status = None
+            for process in [*job.children(recursive=True), job]:
+                with suppress(psutil.Error):
+                    process.kill()
+            job.wait()
+        output.seek(0)
+        return status, output.read()
+
+
+def _locks_exclude(path: Path) -> bool:
+    with path.open("ab") as first, path.open("ab") as second:
+        try:
+            fcntl.flock(first, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(second, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
