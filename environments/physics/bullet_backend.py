@@ -1,4 +1,4 @@
-"""n robots in one PyBullet world, far apart and each on its own ground: a world each would cost 35 MB a robot."""
+"""n robots in one PyBullet world, far apart and each on its own ground: a world costs 35 MB."""
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from environments.physics.terrain import Terrain, levelling
 from environments.robots.model import Robot
 
 SOLVER_ITERATIONS = 10
+# A heavy rotor on a light link converges slowly. The solver stops early for each robot that has converged.
+ROTOR_ITERATIONS = 100
 SPACING = 100.0  # m between rows. Only rows 30 apart could ever meet each other's ground.
 
 
@@ -30,25 +32,19 @@ class BulletBackend:
         client.setGravity(0.0, 0.0, -GRAVITY)
         client.setPhysicsEngineParameter(
             fixedTimeStep=PHYSICS_DT,
-            numSolverIterations=SOLVER_ITERATIONS,
             enableFileCaching=0,
             collisionFilterMode=0,  # both bodies' masks must agree
             useSplitImpulse=0,  # with it, a joint far past its limit is never pushed back
             contactERP=0.2,
         )
-        flags = bullet.URDF_IGNORE_VISUAL_SHAPES
-        self.bodies = client.load(robot_files(robot), count, useFixedBase=fixed_base, flags=flags)
-        self.grounds = [Ground(client, terrain, 1 << row % 30) for row in range(count)]
-        for row, body in enumerate(self.bodies):
-            free_joints(client, body, len(self._joints))
-            for link in (-1, *self._joints):
-                client.changeDynamics(body, link, lateralFriction=1.0)  # it multiplies the ground's
-                client.setCollisionFilterGroupMask(body, link, ROBOTS, 0 if fixed_base else 1 << row % 30)
+        self._files = robot_files(robot)
+        self.bodies = [self._load(row) for row in range(count)]
+        self.grounds = [Ground(client, terrain, _ground_group(row)) for row in range(count)]
 
         self._origin = SPACING * np.outer(np.arange(count), [0.0, 1.0, 0.0])
         self._tilt = np.tile(np.eye(3), (count, 1, 1))
         self._sloped = self._damped = False
-        self._link_mass = [0.0] * count
+        self._physics: dict[int, Physics] = {}
         self._rotors: dict[int, Rotors] = {}
         self._payloads: dict[int, Payload] = {}
         self._forces: dict[int, list[float]] = {}  # by body
@@ -57,8 +53,8 @@ class BulletBackend:
 
     def configure(self, row: int, physics: Physics) -> None:
         client, body, motors = self.client, self.bodies[row], self._motors
-        if physics.link_mass != self._link_mass[row]:
-            self._link_mass[row] = scale = physics.link_mass
+        before, self._physics[row], scale = self._physics.get(row), physics, physics.link_mass
+        if before is None or before.link_mass != scale:
             for index in range(self._fixed_base, len(self._moments)):  # a mass would set a fixed base free
                 mass, moments = scale * self._robot.bodies[index].mass, scale * self._moments[index]
                 client.changeDynamics(body, index - 1, mass=mass, localInertiaDiagonal=moments.tolist())
@@ -71,6 +67,8 @@ class BulletBackend:
             self._rotors[row] = Rotors(client, body, len(self._joints), self._origin[row])
         if row in self._rotors:
             self._rotors[row].configure(motors.armature[row])
+        iterations = ROTOR_ITERATIONS if motors.armature.any() else SOLVER_ITERATIONS
+        client.setPhysicsEngineParameter(numSolverIterations=iterations)
         if row not in self._payloads and physics.payload and not self._fixed_base:
             self._payloads[row] = Payload(client, body)
         if row in self._payloads:
@@ -92,6 +90,8 @@ class BulletBackend:
         velocity: np.ndarray,
         joint_pos: np.ndarray,
     ) -> None:
+        if not np.isfinite(self._base[row]).all():
+            self._replace(row)
         client, body, tilt = self.client, self.bodies[row], self._tilt[row]
         centre = self._origin[row] + tilt @ (position + rotation @ self._com)
         axes = tilt @ rotation @ self._axes
@@ -99,9 +99,7 @@ class BulletBackend:
         quaternion = to_quaternion(axes)
         client.resetBasePositionAndOrientation(body, centre, quaternion)
         client.resetBaseVelocity(body, velocity, (0.0, 0.0, 0.0))
-        client.resetJointStatesMultiDof(
-            body, self._joints, joint_pos[:, None].tolist(), [[0.0]] * len(joint_pos)
-        )
+        client.resetJointStatesMultiDof(body, self._joints, joint_pos[:, None].tolist(), [[0.0]] * len(joint_pos))
         if row in self._rotors:
             self._rotors[row].stop()
         if row in self._payloads:
@@ -137,18 +135,12 @@ class BulletBackend:
                 centre = bullet.getBasePositionAndOrientation(body, client)[0]
                 bullet.applyExternalForce(body, -1, force, centre, bullet.WORLD_FRAME, client)
             bullet.stepSimulation(client)
-            positions, velocities = [], []
-            for body in bodies:
-                for position, velocity, _, _ in joint_states(body, joints, client):
-                    positions.append(position)
-                    velocities.append(velocity)
-            self._joint_pos = np.fromiter(positions, float, len(positions)).reshape(shape)
-            self._joint_vel = np.fromiter(velocities, float, len(velocities)).reshape(shape)
+            speeds = [state[1] for body in bodies for state in joint_states(body, joints, client)]
+            self._joint_vel = np.fromiter(speeds, float, len(speeds)).reshape(shape)
+            self._joint_pos += PHYSICS_DT * self._joint_vel  # as PyBullet does, and cheaper than reading it
         base: list[float] = []
         for body in bodies:
-            for part in bullet.getBasePositionAndOrientation(body, client) + bullet.getBaseVelocity(
-                body, client
-            ):
+            for part in bullet.getBasePositionAndOrientation(body, client) + bullet.getBaseVelocity(body, client):
                 base += part
         self._base = np.fromiter(base, float, len(base)).reshape(-1, 13)
 
@@ -164,3 +156,26 @@ class BulletBackend:
 
     def close(self) -> None:
         self.client.close()
+
+    def _load(self, row: int) -> int:
+        client = self.client
+        body = client.load(self._files, useFixedBase=self._fixed_base)
+        free_joints(client, body, len(self._joints))
+        for link in (-1, *self._joints):
+            client.changeDynamics(body, link, lateralFriction=1.0)  # it multiplies the ground's
+            client.setCollisionFilterGroupMask(body, link, ROBOTS, 0 if self._fixed_base else _ground_group(row))
+        return body
+
+    def _replace(self, row: int) -> None:
+        """A body that has once been non-finite never collides again, so the row gets new ones."""
+        for extra in (self._rotors.pop(row, None), self._payloads.pop(row, None)):
+            if extra is not None:
+                self.client.removeBody(extra.body)
+        self.client.removeBody(self.bodies[row])
+        self._forces.pop(self.bodies[row], None)
+        self.bodies[row] = self._load(row)
+        self.configure(row, self._physics.pop(row))
+
+
+def _ground_group(row: int) -> int:
+    return 1 << row % 30

@@ -34,17 +34,13 @@ class Client:
         function = getattr(bullet, name)
         return lambda *arguments, **options: function(*arguments, physicsClientId=self.id, **options)
 
-    def load(self, files: dict[str, str], count: int = 1, **options: Any) -> list[int]:
-        """`count` bodies from the text of `body.urdf` and its meshes, which PyBullet reads only from files."""
-        flags = (
-            bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_USE_IMPLICIT_CYLINDER | options.pop("flags", 0)
-        )
+    def load(self, files: dict[str, str], **options: Any) -> int:
+        """A body from the text of `body.urdf` and its meshes: PyBullet reads only files."""
+        flags = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_USE_IMPLICIT_CYLINDER
         with tempfile.TemporaryDirectory(prefix="trotline-") as folder:
             for name, text in files.items():
                 Path(folder, name).write_text(text)
-            return [
-                self.loadURDF(str(Path(folder, "body.urdf")), flags=flags, **options) for _ in range(count)
-            ]
+            return self.loadURDF(str(Path(folder, "body.urdf")), flags=flags, **options)
 
     def close(self) -> None:
         self._disconnect()

@@ -29,25 +29,21 @@ class Rotors:
 
     def __init__(self, client: Client, robot: int, joints: int, near: np.ndarray) -> None:
         self._client = client
-        [self._body] = client.load(flywheel_files(joints), basePosition=near, useFixedBase=True)
-        free_joints(client, self._body, joints)
+        self.body = client.load(flywheel_files(joints), basePosition=near, useFixedBase=True)
+        free_joints(client, self.body, joints)
         self._gears = [
-            client.createConstraint(
-                robot, joint, self._body, joint, bullet.JOINT_GEAR, (0, 0, 1), _ZERO, _ZERO
-            )
+            client.createConstraint(robot, joint, self.body, joint, bullet.JOINT_GEAR, (0, 0, 1), _ZERO, _ZERO)
             for joint in range(joints)
         ]
 
     def configure(self, armature: np.ndarray) -> None:
         for joint, (gear, inertia) in enumerate(zip(self._gears, armature.tolist(), strict=True)):
             self._client.changeConstraint(gear, gearRatio=-1.0, maxForce=_RIGID if inertia else 0.0)
-            self._client.changeDynamics(
-                self._body, joint, mass=1.0, localInertiaDiagonal=[inertia or 1.0] * 3
-            )
+            self._client.changeDynamics(self.body, joint, mass=1.0, localInertiaDiagonal=[inertia or 1.0] * 3)
 
     def stop(self) -> None:
         still = [[0.0]] * len(self._gears)
-        self._client.resetJointStatesMultiDof(self._body, range(len(still)), still, still)
+        self._client.resetJointStatesMultiDof(self.body, range(len(still)), still, still)
 
 
 class Payload:
@@ -55,26 +51,22 @@ class Payload:
 
     def __init__(self, client: Client, robot: int) -> None:
         self._client = client
-        [self._body] = client.load(flywheel_files(0))
-        free_joints(client, self._body, 0)
-        self._pin = client.createConstraint(
-            self._body, -1, robot, -1, bullet.JOINT_POINT2POINT, _ZERO, _ZERO, _ZERO
-        )
+        self.body = client.load(flywheel_files(0))
+        free_joints(client, self.body, 0)
+        self._pin = client.createConstraint(self.body, -1, robot, -1, bullet.JOINT_POINT2POINT, _ZERO, _ZERO, _ZERO)
         self.pivot = np.zeros(3)  # in the trunk's inertial frame
 
     def configure(self, mass: float, pivot: np.ndarray) -> None:
         self.pivot = pivot
-        self._client.changeDynamics(
-            self._body, -1, mass=max(mass, 1e-9), localInertiaDiagonal=(1.0, 1.0, 1.0)
-        )
+        self._client.changeDynamics(self.body, -1, mass=max(mass, 1e-9), localInertiaDiagonal=(1.0, 1.0, 1.0))
         self._client.changeConstraint(self._pin, jointChildPivot=pivot.tolist(), maxForce=_RIGID)
 
     def place(self, position: np.ndarray, velocity: np.ndarray) -> None:
-        self._client.resetBasePositionAndOrientation(self._body, position, (0.0, 0.0, 0.0, 1.0))
-        self._client.resetBaseVelocity(self._body, velocity, _ZERO)
+        self._client.resetBasePositionAndOrientation(self.body, position, (0.0, 0.0, 0.0, 1.0))
+        self._client.resetBaseVelocity(self.body, velocity, _ZERO)
 
     def kick(self, velocity: np.ndarray) -> None:
-        self._client.resetBaseVelocity(self._body, velocity + self._client.getBaseVelocity(self._body)[0])
+        self._client.resetBaseVelocity(self.body, velocity + self._client.getBaseVelocity(self.body)[0])
 
 
 class Ground:
@@ -104,12 +96,12 @@ class Ground:
 
     def place(self, centre: np.ndarray, tilt: np.ndarray) -> None:
         middle = MAX_ROUGHNESS / 2 if self._roughness else -self._depth
-        self._client.resetBasePositionAndOrientation(
-            self.body, centre + middle * tilt[:, 2], to_quaternion(tilt)
-        )
+        self._client.resetBasePositionAndOrientation(self.body, centre + middle * tilt[:, 2], to_quaternion(tilt))
 
     def _add(self, shape: int) -> int:
-        return self._client.createMultiBody(0.0, shape, useMaximalCoordinates=True)
+        """Without a look of its own, a heightfield is copied into megabytes of triangles for a renderer."""
+        look = self._client.createVisualShape(bullet.GEOM_BOX, halfExtents=(1.0, 1.0, 1.0))
+        return self._client.createMultiBody(0.0, shape, look, useMaximalCoordinates=True)
 
     def _heightfield(self, roughness: float) -> int:
         patch, cell = self._terrain.patch, self._terrain.cell

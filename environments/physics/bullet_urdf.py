@@ -8,9 +8,11 @@ import numpy as np
 from environments.physics.rotations import principal_axes, to_roll_pitch_yaw
 from environments.robots.model import Robot, Shape
 
+_SKIN = 0.001  # m
+
 
 def robot_files(robot: Robot, visual: bool = False) -> dict[str, str]:
-    """By file name. PyBullet numbers links depth first, which keeps the robot's order, as it goes leg by leg."""
+    """By file name. PyBullet numbers links depth first, which is the robot's order: leg by leg."""
     files: dict[str, str] = {}
     tag = "visual" if visual else "collision"
     parts = []
@@ -56,7 +58,7 @@ def _joint(index: int, parent: int, kind: str, details: str) -> str:
 def _form(shape: Shape, files: dict[str, str]) -> str:
     if shape.vertices is not None and shape.faces is not None:
         name = f"mesh{len(files)}.obj"
-        lines = [f"v {_numbers(vertex)}" for vertex in shape.vertices]
+        lines = [f"v {_numbers(vertex)}" for vertex in _inset(shape.vertices)]
         files[name] = "\n".join(lines + [f"f {a} {b} {c}" for a, b, c in shape.faces + 1]) + "\n"
         return f'<mesh filename="{name}"/>'
     if shape.kind == "box":
@@ -64,6 +66,12 @@ def _form(shape: Shape, files: dict[str, str]) -> str:
     if shape.kind == "sphere":
         return f'<sphere radius="{shape.size[0]}"/>'
     return f'<{shape.kind} radius="{shape.size[0]}" length="{shape.size[1]}"/>'
+
+
+def _inset(vertices: np.ndarray) -> np.ndarray:
+    """A hull made smaller by the skin that PyBullet wraps it in."""
+    middle, size = (vertices.max(axis=0) + vertices.min(axis=0)) / 2, np.ptp(vertices, axis=0)
+    return middle + (vertices - middle) * (1 - 2 * _SKIN / np.maximum(size, 4 * _SKIN))
 
 
 def _origin(position: np.ndarray, rotation: np.ndarray) -> str:

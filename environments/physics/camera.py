@@ -6,13 +6,14 @@ from environments.physics.bullet_client import Client, bullet
 from environments.physics.bullet_urdf import robot_files
 from environments.physics.rotations import principal_axes, to_quaternion
 from environments.physics.state import Motion
-from environments.physics.terrain import PATCH, Terrain
+from environments.physics.terrain import PATCH, PERIOD, Terrain
 from environments.robots.model import Robot
 
 _TRUNK = (0.95, 0.55, 0.15, 1.0)
 _LEGS = ((0.2, 0.45, 0.85, 1.0), (0.35, 0.35, 0.4, 1.0))  # left, right
 _SQUARES = ((0.85, 0.87, 0.85, 1.0), (0.65, 0.7, 0.67, 1.0))
 _SQUARE = 2  # cells across
+_REACH = 32  # cells of ground to each side
 _SKY = (205, 225, 245)
 
 
@@ -56,20 +57,20 @@ class Camera:
         client, terrain = self._client, self._terrain
         self._roughness = roughness
         client.resetSimulation()
-        [self._body] = client.load(robot_files(self._robot, visual=True))
+        self._body = client.load(robot_files(self._robot, visual=True))
         client.changeVisualShape(self._body, -1, rgbaColor=_TRUNK)
         for index, leg in enumerate(self._robot.legs):
             for joint in leg.joints:
                 client.changeVisualShape(self._body, joint, rgbaColor=_LEGS[index % 2])
 
-        line = (np.arange(PATCH + 1) - PATCH // 2) * terrain.cell
-        points = np.stack([*np.meshgrid(line, line), roughness * terrain.patch], axis=-1)
+        line = np.arange(-_REACH, _REACH + 1)
+        repeated = (line + PATCH // 2) % PERIOD
+        heights = roughness * terrain.patch[np.ix_(repeated, repeated)]
+        points = np.stack([*np.meshgrid(line * terrain.cell, line * terrain.cell), heights], axis=-1)
         a, b, c, d = points[:-1, :-1], points[:-1, 1:], points[1:, 1:], points[1:, :-1]
         triangles = np.stack([a, b, c, a, c, d], axis=2)
-        shade = (np.indices((PATCH, PATCH)) // _SQUARE).sum(axis=0) % 2
-        self._ground = [
-            self._mesh(triangles[shade == index], colour) for index, colour in enumerate(_SQUARES)
-        ]
+        shade = (np.indices(a.shape[:2]) // _SQUARE).sum(axis=0) % 2
+        self._ground = [self._mesh(triangles[shade == index], colour) for index, colour in enumerate(_SQUARES)]
 
     def _mesh(self, triangles: np.ndarray, colour: tuple[float, ...]) -> int:
         corners = triangles.reshape(-1, 3, 3)

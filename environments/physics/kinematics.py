@@ -1,4 +1,4 @@
-"""Where the feet are, computed for all robots at once: cheaper than asking an engine, and the same in both."""
+"""Where the feet are, for all robots at once: cheaper than asking an engine, and the same in both."""
 
 import numpy as np
 

@@ -26,7 +26,7 @@ class World:
 
     def __init__(self, template: mujoco.MjModel) -> None:
         self.template = template
-        self.model = copy.copy(template)
+        self.model = self.own_model = copy.copy(template)
         self.data = mujoco.MjData(self.model)
         self.qpos, self.qvel, self.ctrl = self.data.qpos, self.data.qvel, self.data.ctrl
         self.views = (self.qpos, self.qvel, self.data.actuator_force)
@@ -38,6 +38,7 @@ class MujocoBackend:
         self._joints = len(robot.joints)
         self._flat = build_model(robot, fixed_base, None)
         self._rough: mujoco.MjModel | None = None
+        self._nominal: mujoco.MjModel | None = None
         self.worlds = [World(self._flat) for _ in range(count)]
         self._views = [view for world in self.worlds for view in world.views]
         self._force = np.zeros((count, 3))
@@ -45,7 +46,7 @@ class MujocoBackend:
 
     def configure(self, row: int, physics: Physics) -> None:
         world, motors, joints = self._world(row, physics.roughness > 0), self._motors, self._joints
-        model = world.model
+        model = world.model = world.own_model
         model.body_mass[:] = world.template.body_mass * physics.link_mass
         model.body_inertia[:] = world.template.body_inertia * physics.link_mass
         model.body_mass[_PAYLOAD] = physics.payload
@@ -58,12 +59,15 @@ class MujocoBackend:
         model.actuator_biasprm[:, 2] = -motors.kd[row] * motors.plain[row]
         model.actuator_forcerange[:, 0] = -motors.limit[row]
         model.actuator_forcerange[:, 1] = motors.limit[row]
-        model.geom_friction[_GROUND, 0] = physics.friction
+        model.pair_friction[:, :2] = max(physics.friction, mujoco.mjMINMU)
         model.opt.gravity[:] = GRAVITY * self._terrain.down[row]
         if physics.roughness:
             model.hfield_size[0, 2] = physics.roughness
         self._force[row, :2] = physics.force_x, physics.force_y
         mujoco.mj_setConst(model, world.data)
+        if physics == Physics() and not self._fixed_base:
+            # Nominal rows step one model between them, which then stays in the processor's cache.
+            world.model = self._nominal = self._nominal or copy.copy(model)
 
     def place(
         self,

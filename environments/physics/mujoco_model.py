@@ -14,20 +14,23 @@ from environments.robots.model import Robot, Shape
 # As stiff as the time step allows, to be near PyBullet's rigid contacts, joint limits and dry friction.
 _STIFF = f"{2 * PHYSICS_DT} 1"
 
+# An elliptic cone is the same in all directions, like PyBullet's, and a high `impratio` stops feet creeping.
 _MODEL = """<mujoco>
 <compiler angle="radian" inertiafromgeom="false" balanceinertia="true"/>
 <size memory="{memory}"/>
-<option timestep="{dt}" integrator="Euler" jacobian="dense" tolerance="1e-6">
+<option timestep="{dt}" integrator="Euler" jacobian="dense" tolerance="1e-6" cone="elliptic" impratio="10">
   <flag eulerdamp="disable" autoreset="disable" midphase="disable" island="disable" sensor="disable"
         equality="disable" contact="{contact}"/>
 </option>
 <default>
-  <geom contype="1" conaffinity="0" solref="{stiff}" friction="0 0 0"/>
+  <geom contype="0" conaffinity="0"/>
+  <pair solref="{stiff}"/>
   <joint solreflimit="{stiff}" solimplimit="0.99 0.99 0.001"
          solreffriction="{stiff}" solimpfriction="0.999 0.999 0.001"/>
 </default>
 <asset>{assets}</asset>
-<worldbody><geom name="ground" contype="0" conaffinity="1" priority="1" {ground}/>{trunk}</worldbody>
+<worldbody><geom name="ground" {ground}/>{trunk}</worldbody>
+<contact>{pairs}</contact>
 <actuator>{actuators}</actuator>
 </mujoco>"""
 
@@ -38,19 +41,20 @@ def build_model(robot: Robot, fixed_base: bool, bumps: Terrain | None) -> mujoco
     ground = 'type="plane" size="0 0 1"'
     if bumps is not None:
         size = _numbers([bumps.width / 2, bumps.width / 2, MAX_ROUGHNESS, robot.height])
-        assets.append(
-            f'<hfield name="bumps" nrow="{len(bumps.patch)}" ncol="{len(bumps.patch)}" size="{size}"/>'
-        )
+        assets.append(f'<hfield name="bumps" nrow="{len(bumps.patch)}" ncol="{len(bumps.patch)}" size="{size}"/>')
         ground = 'type="hfield" hfield="bumps"'
     # The payload is a body of its own, so the trunk's inertial frame never has to move.
     payload = '<body name="payload" pos="0 0 1"><inertial pos="0 0 0" mass="1" diaginertia="0 0 0"/></body>'
     base = "" if fixed_base else "<freejoint/>"
-    trunk = (
-        f'<body name="body0" pos="0 0 1" euler="0 0 1">{base}{_contents(robot, 0, assets)}{payload}</body>'
-    )
+    trunk = f'<body name="body0" pos="0 0 1" euler="0 0 1">{base}{_contents(robot, 0, assets)}{payload}</body>'
     actuators = "".join(
-        f'<general joint="joint{index}" biastype="affine" forcerange="-1 1"/>'
-        for index in range(len(robot.joints))
+        f'<general joint="joint{index}" biastype="affine" forcerange="-1 1"/>' for index in range(len(robot.joints))
+    )
+    # Naming the pairs that can touch is faster than having MuJoCo search for them.
+    pairs = "".join(
+        f'<pair geom1="ground" geom2="shape{index}_{number}"/>'
+        for index, body in enumerate(robot.bodies)
+        for number in range(len(body.shapes))
     )
     model = mujoco.MjModel.from_xml_string(
         _MODEL.format(
@@ -61,6 +65,7 @@ def build_model(robot: Robot, fixed_base: bool, bumps: Terrain | None) -> mujoco
             assets="".join(assets),
             ground=ground,
             trunk=trunk,
+            pairs=pairs,
             actuators=actuators,
         )
     )
@@ -80,7 +85,7 @@ def _contents(robot: Robot, index: int, assets: list[str]) -> str:
     body = robot.bodies[index]
     moments, axes = principal_axes(body.inertia)
     parts = [f'<inertial {_pose(body.com, axes)} mass="{body.mass}" diaginertia="{_numbers(moments)}"/>']
-    parts += [_geom(shape, assets) for shape in body.shapes]
+    parts += [_geom(f"shape{index}_{number}", shape, assets) for number, shape in enumerate(body.shapes)]
     for number, joint in enumerate(robot.joints):
         if joint.parent == index:
             limited = math.isfinite(joint.lower) or math.isfinite(joint.upper)
@@ -93,7 +98,7 @@ def _contents(robot: Robot, index: int, assets: list[str]) -> str:
     return "".join(parts)
 
 
-def _geom(shape: Shape, assets: list[str]) -> str:
+def _geom(name: str, shape: Shape, assets: list[str]) -> str:
     if shape.vertices is not None:
         form = f'mesh="mesh{len(assets)}"'
         assets.append(f'<mesh name="mesh{len(assets)}" vertex="{_numbers(shape.vertices.ravel())}"/>')
@@ -101,7 +106,7 @@ def _geom(shape: Shape, assets: list[str]) -> str:
         form = f'size="{_numbers(side / 2 for side in shape.size)}"'
     else:
         form = f'size="{_numbers([shape.size[0], *(length / 2 for length in shape.size[1:])])}"'
-    return f'<geom type="{shape.kind}" {form} {_pose(shape.position, shape.rotation)}/>'
+    return f'<geom name="{name}" type="{shape.kind}" {form} {_pose(shape.position, shape.rotation)}/>'
 
 
 def _pose(position: np.ndarray, rotation: np.ndarray) -> str:

@@ -106,11 +106,11 @@ class Simulator:
             self.backend.move_ground(row)
 
     def sense(self) -> dict[str, np.ndarray]:
-        """`joint_pos`, `joint_vel`, `gyro` and `gravity` as the sensors read them, with new noise each call."""
+        """`joint_pos`, `joint_vel`, `gyro` and `gravity` as the sensors read them: new noise each call."""
         return self._sensors.read(self.motion)
 
     def render(self, row: int, width: int = 480, height: int = 360, azimuth: float = 60.0) -> np.ndarray:
-        """(height, width, 3) uint8, seen from `azimuth` degrees left of the world's x axis. Needs no screen."""
+        """(height, width, 3) uint8, seen from `azimuth` degrees left of the world's x axis."""
         if self._camera is None:
             from environments.physics.camera import Camera
 

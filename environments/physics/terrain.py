@@ -2,7 +2,7 @@
 
 The world frame lies in the mean plane of the ground, so a slope is a tilt of gravity. Bumps are the sum of a
 random profile along x and another along y. Every cell is then flat, and engines that cut cells into triangles
-differently still have exactly this surface. It repeats, so an engine needs only a patch that follows its robot.
+differently still have exactly this surface. It repeats, so a patch that follows the robot is enough.
 """
 
 import math
@@ -14,8 +14,8 @@ from environments.physics.rotations import about_axis
 from environments.robots.model import Robot
 from models.errors import InputError
 
-PERIOD = 32  # cells
-PATCH = 56  # cells across: a period, the slack before the patch is moved, and room for the robot
+PERIOD = 16  # cells. Few, because PyBullet spends 1 kB on each cell of each row's patch.
+PATCH = 32  # cells across: a period, the slack before the patch is moved, and room for the robot
 CELL = 0.4  # of the robot's standing height
 
 

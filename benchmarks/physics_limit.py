@@ -1,0 +1,114 @@
+"""The physics limit: how fast an engine alone steps one A1 trotting in place, and how near the Simulator comes.
+
+python benchmarks/physics_limit.py [--seconds 5] [--cores 2]
+
+Rates are control steps for each second of CPU time, so other work on the machine disturbs them little.
+"""
+
+import argparse
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from environments.physics.parameters import CONTROL_DT, ENGINES, Engine, Physics
+from environments.physics.simulator import Simulator
+from environments.physics.state import Start
+from environments.robots.load import load_robot
+from environments.robots.model import Robot
+
+EPISODE = 200  # control steps: an open-loop trot wanders, so it starts again this often
+SHARD = {"pybullet": 16, "mujoco": 32}
+RANDOMISED = Physics(payload=2.0, armature=0.01, joint_friction=0.3, delay=0.015, sensor_noise=1.0, push=0.3)
+
+
+def trot(robot: Robot, steps: int) -> np.ndarray:
+    """(steps, joints): the targets of the robot's gait alone, diagonal legs in phase."""
+    side = np.repeat([1, -1, -1, 1], [len(leg.joints) for leg in robot.legs])
+    clock = np.sin(2 * np.pi * robot.gait.frequency * CONTROL_DT * np.arange(steps))
+    return robot.default_pose + np.maximum(np.outer(clock, side), 0) * robot.gait.swing
+
+
+def stand(simulator: Simulator, physics: Physics) -> None:
+    count = simulator.count
+    start = Start(np.tile(simulator.robot.default_pose, (count, 1)), np.zeros((count, 3)), np.zeros((count, 3)))
+    simulator.reset(np.arange(count), start, [physics] * count)
+
+
+def bare_rate(engine: Engine, seconds: float) -> float:
+    """Control steps/s of `stepSimulation` or `mj_step` alone, timed as the Simulator calls it."""
+    simulator = Simulator(load_robot("a1"), engine, 1, np.random.default_rng(0))
+    module, name = __import__(engine), "stepSimulation" if engine == "pybullet" else "mj_step"
+    advance, clock = getattr(module, name), time.perf_counter
+    spent = 0.0
+
+    def timed(*arguments: Any) -> None:
+        nonlocal spent
+        start = clock()
+        advance(*arguments)
+        spent += clock() - start
+
+    targets = trot(simulator.robot, EPISODE)[:, None]
+    steps, cpu, wall = 0, time.thread_time(), clock()
+    with mock.patch.object(module, name, timed):
+        while clock() - wall < seconds:
+            stand(simulator, Physics())
+            for target in targets:
+                simulator.step(target)
+            steps += EPISODE
+    # The CPU clock is too slow to read around each call, so the wall clock's share is applied to it.
+    spent *= (time.thread_time() - cpu) / (clock() - wall)
+    simulator.close()
+    return steps / spent
+
+
+def limit(engine: Engine, seconds: float, cores: int = 2) -> float:
+    """`bare_rate`, summed over `cores` processes that run at once."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(cores, context) as pool:
+        ready = manager.Barrier(cores)
+        return sum(pool.map(_together, [ready] * cores, [engine] * cores, [seconds] * cores))
+
+
+def _together(ready: Any, engine: Engine, seconds: float) -> float:
+    ready.wait(timeout=120)
+    return bare_rate(engine, seconds)
+
+
+def simulator_rate(engine: Engine, seconds: float, physics: Physics) -> float:
+    """Control steps/s of a shard's `step` and `sense`, resets included."""
+    count = SHARD[engine]
+    simulator = Simulator(load_robot("a1"), engine, count, np.random.default_rng(0))
+    stand(simulator, physics)
+    targets = trot(simulator.robot, EPISODE)[:, None].repeat(count, axis=1)
+    steps, cpu, wall = 0, time.thread_time(), time.perf_counter()
+    while time.perf_counter() - wall < seconds:
+        stand(simulator, physics)
+        for target in targets:
+            simulator.step(target)
+            simulator.sense()
+        steps += EPISODE * count
+    spent = time.thread_time() - cpu
+    simulator.close()
+    return steps / spent
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure each engine's physics limit.")
+    parser.add_argument("--seconds", type=float, default=5.0, help="for each measurement")
+    parser.add_argument("--cores", type=int, default=2)
+    options = parser.parse_args()
+    for engine in ENGINES:
+        total = limit(engine, options.seconds, options.cores)
+        bare = bare_rate(engine, options.seconds)
+        print(f"{engine}: limit {total:,.0f} control steps/s on {options.cores} cores, {bare:,.0f} on one")
+        for label, physics in (("nominal", Physics()), ("randomised", RANDOMISED)):
+            rate = simulator_rate(engine, options.seconds, physics)
+            print(f"  Simulator, {SHARD[engine]} robots, {label}: {rate:,.0f} on one core ({rate / bare:.0%})")
+
+
+if __name__ == "__main__":
+    main()
