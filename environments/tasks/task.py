@@ -56,11 +56,11 @@ class Command:
 
 
 def standing_start(robot: Robot, count: int, rng: np.random.Generator) -> Start:
-    """Near the standing pose, at rest, facing anywhere."""
+    """Near the standing pose with its legs a little bent, as they are under its weight; at rest, facing anywhere."""
     noise = rng.uniform(-0.2, 0.2, (count, len(robot.joints))) * robot.gait.action_scale
     angles = np.zeros((count, 3))
     angles[:, 2] = rng.uniform(-np.pi, np.pi, count)
-    return Start(robot.default_pose + noise, angles, np.zeros((count, 3)))
+    return Start(robot.default_pose + 0.25 * robot.gait.swing + noise, angles, np.zeros((count, 3)))
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def tilt(s: State) -> np.ndarray:
 
 def crouch(s: State) -> np.ndarray:
     """Away from the standing height, less what the motors give under the robot's weight."""
-    return (s.motion.height / s.robot.height - 0.95) ** 2
+    return (s.motion.height / s.robot.height - 0.94) ** 2
 
 
 def action_change(s: State) -> np.ndarray:

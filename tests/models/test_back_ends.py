@@ -1,0 +1,75 @@
+"""NumPy, TensorFlow and ONNX Runtime give the same answers, since all three run one forward function."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from environments.quadruped import controller_for
+from environments.robots.load import load_robot
+from environments.tasks import walk
+from models.actions import Choices, Continuous
+from models.actor import new_actor
+from models.export import Policy, check_onnx, to_onnx, trial_readings
+from models.networks import Mlp
+from models.ops import NUMPY
+from models.spaces import Spaces
+from models.tf_ops import TENSORFLOW, tf
+
+NETWORKS = {
+    "tanh": Mlp((16, 8), "tanh"),
+    "relu": Mlp((16,), "relu"),
+    "elu": Mlp((16, 8), "elu"),
+    "linear": Mlp(()),
+}
+READINGS = {"joint_pos": 12, "joint_vel": 12, "gyro": 3, "gravity": 3, "command": 3}
+
+
+def trained_looking(spaces, network):
+    """With weights and statistics far from their neutral starting values."""
+    rng = np.random.default_rng(0)
+    actor = new_actor(spaces, network, spaces.groups, rng, log_std=-0.5)
+    weights = {name: w + 0.1 * rng.standard_normal(w.shape, np.float32) for name, w in actor.weights.items()}
+    return replace(actor, weights=weights, normalizer=actor.normalizer.updated(rng.normal(0.3, 2, (50, spaces.size))))
+
+
+def policy_for(kind, network):
+    if kind == "robot":
+        robot, ones = load_robot("a1"), np.ones(12, np.float32)
+        spaces = Spaces(READINGS | {"clock": 3, "last_action": 12}, Continuous(-4 * ones, 4 * ones, 0 * ones, ones))
+        return Policy(trained_looking(spaces, network), READINGS, controller_for(robot, walk(robot)))
+    box = Continuous.within(np.array([-2, 0, -np.inf]), np.array([2, 1, np.inf]))
+    spaces = Spaces({"a": 4, "b": 3}, box if kind == "box" else Choices((3, 2, 4), (0, 1, -1)))
+    return Policy(trained_looking(spaces, network), spaces.groups)
+
+
+@pytest.mark.parametrize("kind", ["box", "choices", "robot"])
+@pytest.mark.parametrize("network", NETWORKS.values(), ids=NETWORKS)
+def test_the_three_back_ends_agree_over_consecutive_steps(kind, network):
+    policy, rng = policy_for(kind, network), np.random.default_rng(1)
+    session = onnxruntime.InferenceSession(to_onnx(policy))
+    back_ends = {
+        "numpy": lambda inputs: policy(NUMPY, inputs),
+        "tensorflow": lambda inputs: policy(TENSORFLOW, {name: tf.constant(x) for name, x in inputs.items()}),
+        "onnx": lambda inputs: dict(zip(policy.outputs, session.run(None, inputs), strict=True)),
+    }
+    states = dict.fromkeys(back_ends, np.zeros((4, policy.state_size), np.float32))
+    for _ in range(25):
+        readings, results = trial_readings(policy, rng), {}
+        for name, run in back_ends.items():
+            results[name] = run(readings | ({"state": states[name]} if policy.state_size else {}))
+            states[name] = np.asarray(results[name].get("next_state"))
+        for output, expected in results["numpy"].items():
+            assert expected.dtype == np.float32
+            assert expected.shape == (4, policy.outputs[output])
+            for other in ("tensorflow", "onnx"):
+                np.testing.assert_allclose(results[other][output], expected, atol=5e-5, rtol=1e-5)
+
+
+def test_the_export_check_notices_another_actors_file():
+    policy = policy_for("robot", NETWORKS["tanh"])
+    weights = policy.actor.weights | {"layers/2/b": policy.actor.weights["layers/2/b"] + 0.01}
+    other = to_onnx(replace(policy, actor=replace(policy.actor, weights=weights)))
+    assert check_onnx(policy, to_onnx(policy), np.random.default_rng(0)) < 1e-5
+    assert check_onnx(policy, other, np.random.default_rng(0)) > 1e-3
