@@ -1,0 +1,40 @@
+# make install [MPI=system] [PYTHON=python3.12]    create .venv
+# make train [N=4] [EXP=exp] [ARGS="--pipeline gym"]
+# make test [ARGS="-k resume"]
+# make lint
+
+N = 4
+EXP = exp
+ARGS =
+
+BIN := .venv/bin
+STAMP := .venv/installed
+
+# `mpich` installs that wheel, and `system` leaves it out. The choice is kept until another is given.
+MPI := $(or $(shell cat .venv/mpi 2>/dev/null),mpich)
+MPIEXEC = $(if $(filter mpich,$(MPI)),$(BIN)/mpiexec,mpiexec)
+
+.PHONY: install train test lint FORCE
+
+install: $(STAMP)
+
+train: $(STAMP)
+	$(MPIEXEC) -n $(N) $(BIN)/python start_training.py $(EXP) $(ARGS)
+
+test: $(STAMP)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+lint: $(STAMP)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The stamp is written last, so an install that was cut short is done again.
+ifneq ($(MPI),$(shell test -x $(BIN)/python && cat $(STAMP) 2>/dev/null))
+$(STAMP): FORCE
+endif
+$(STAMP): pyproject.toml requirements.txt requirements-dev.txt requirements-mpich.txt
+	@rm -f $@
+	@PYTHON="$(PYTHON)" sh scripts/install.sh "$(MPI)"
+	@echo "$(MPI)" >$@
