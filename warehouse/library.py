@@ -1,6 +1,7 @@
 """Loading, starting and aborting the MPI library. No other module imports mpi4py."""
 
 import contextlib
+import importlib.metadata
 import os
 import re
 import sys
@@ -42,19 +43,14 @@ def start(launch: Launch) -> Wire:
             f"({_one_line(error)}). {_INSTALL} Or run without a launcher, in one process.",
             launch.rank,
         ) from error
+    library = " ".join(_vendor(mpi))
+    if _lacks_pmix(mpi):
+        raise _mismatch(launch, library, "does not speak that launcher's PMIx")
     level = mpi.Query_thread() if mpi.Is_initialized() else mpi.Init_thread(mpi.THREAD_SERIALIZED)
     wire = Wire(mpi)
-    library = " ".join(_vendor(mpi))
     if wire.size == 1 and (launch.size or launch.rank + 1) > 1:
         wire.finalise()
-        raise LauncherError(
-            f"{launch.size or 'Several'} processes were started by {launch.launcher}, but the MPI library "
-            f"({library}) sees each as a job of its own: the launcher and the library do not match. Use the "
-            f"mpiexec that came with the library (for the mpich wheel, {Path(sys.prefix, 'bin', 'mpiexec')})."
-            " To use a cluster's launcher, load its MPI module and run `pip uninstall mpich`, since that "
-            "wheel hides any other MPI; srun may also need --mpi=pmix or --mpi=pmi2.",
-            launch.rank,
-        )
+        raise _mismatch(launch, library, "sees each as a job of its own")
     if level < mpi.THREAD_SERIALIZED:
         wire.finalise()
         raise LauncherError(
@@ -74,6 +70,24 @@ def abort(wire: Wire, status: int) -> None:
     if not wire.mpi.Is_finalized():
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # the library's notice would bury the real error
         wire.mpi.COMM_WORLD.Abort(status)
+
+
+def _lacks_pmix(mpi: Any) -> bool:
+    """Whether this is the mpich wheel under a PMIx launcher, where MPI_Init would abort the process."""
+    if "PMIX_NAMESPACE" not in os.environ or "PMI_RANK" in os.environ or _vendor(mpi)[0] != "MPICH":
+        return False
+    return any(importlib.metadata.distributions(name="mpich")) and "pmix" not in mpi.Get_library_version().lower()
+
+
+def _mismatch(launch: Launch, library: str, symptom: str) -> LauncherError:
+    return LauncherError(
+        f"{launch.size or 'Several'} processes were started by {launch.launcher}, but the MPI library "
+        f"({library}) {symptom}: the launcher and the library do not match. Use the "
+        f"mpiexec that came with the library (for the mpich wheel, {Path(sys.prefix, 'bin', 'mpiexec')})."
+        " To use a cluster's launcher, load its MPI module and run `make install MPI=system` or `pip uninstall "
+        "mpich`, since that wheel hides any other MPI. srun needs --mpi=pmi2 for MPICH, --mpi=pmix for Open MPI.",
+        launch.rank,
+    )
 
 
 def _load() -> Any:
