@@ -1,6 +1,6 @@
 """Try Trotline under Open MPI, across two hosts and under Slurm, all on this machine.
 
-    apt-get install openmpi-bin iproute2 slurm-wlm munge
+    apt-get install openmpi-bin iproute2 slurm-wlm munge libpmix-dev
     python benchmarks/clusters.py launchers    # one training under each launcher and across hosts: equal weights?
     python benchmarks/clusters.py slurm        # scripts/train.sbatch through each way that a job can end
 
@@ -97,6 +97,8 @@ def two_hosts(folder: Path, hidden: Path) -> Iterator[Hosts]:
             output_of("ip", "-n", name, "address", "add", f"{address}/24", "dev", LINK)
             for device in ("lo", LINK):
                 output_of("ip", "-n", name, "link", "set", device, "up")
+        # UCX passes over a link until the kernel reports it as up, which can take a second.
+        wait_until(lambda: all("state UP" in output_of("ip", "-n", n, "link", "show", LINK) for n in (first, second)))
         yield Hosts((first, second), shell)
 
 
@@ -147,6 +149,7 @@ PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 NodeName=localhost CPUs=3
 PartitionName=usual Nodes=localhost Default=YES PriorityTier=1
+PartitionName=graced Nodes=localhost PriorityTier=1 GraceTime=60
 PartitionName=urgent Nodes=localhost PriorityTier=2
 """
 
@@ -204,9 +207,9 @@ def one_node_slurm(folder: Path) -> Iterator[Callable[..., str]]:
 
 
 class SlurmJob:
-    def __init__(self, run: Callable[..., str], folder: Path, name: str, *arguments: str) -> None:
+    def __init__(self, run: Callable[..., str], folder: Path, name: str, *arguments: str, option: str = "") -> None:
         self._run, self._folder, self.name = run, folder, name
-        options = ["--parsable", "--ntasks=3", "--time=30", f"--output={name}.out"]
+        options = ["--parsable", "--ntasks=3", "--time=30", f"--output={name}.out", *filter(None, [option])]
         self.id = run("sbatch", *options, ROOT / "scripts/train.sbatch", name, "--pipeline=slow.py", *arguments)
 
     def field(self, name: str) -> str:
@@ -256,6 +259,19 @@ def try_slurm(folder: Path) -> None:
         assert job.log().count("resuming at") == 2
 
         SlurmJob(run, folder, "crashing", "--set=crash=true").expect("FAILED", 2)
+
+        variants = {
+            "grace_time": "--partition=graced",
+            "open_mpi": "--export=ALL,LAUNCHER=srun --mpi=pmix,MPI4PY_LIBMPI=libmpi.so.40",
+        }
+        for name, option in variants.items():
+            job = SlurmJob(run, folder, name, option=option)
+            job.wait_for("idle: idle")
+            run("sbatch", "--partition=urgent", "--ntasks=3", "--wrap=true")
+            job.wait_for("stopped by SIG")
+            job.wait_for("idle: idle", times=job.log().count("idle: idle") + 1)
+            run(sys.executable, "-m", "trotline", "stop", job.name)
+            job.expect("COMPLETED", 1)
 
 
 if __name__ == "__main__":
