@@ -31,6 +31,7 @@ def pins(requirements: list[str]) -> set[str]:
     return {
         f"{name}=={importlib.metadata.version(name)}" + ("" if "" in found else " ; " + " or ".join(sorted(found)))
         for name, found in markers.items()
+        if name != "setuptools"  # comes with each Python, in a version that later ones cannot run
     }
 
 

@@ -210,12 +210,13 @@ def check_launcher(launcher: list[str], timeout: float) -> Finding:
 def _run(command: list[str], timeout: float) -> tuple[int | None, str]:
     """The exit status, or None after the timeout, and the output. No process outlives the call."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
-        job = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        job = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         try:
-            status = int(job.wait(timeout))
-        except psutil.TimeoutExpired:
+            status = job.wait(timeout)
+        except subprocess.TimeoutExpired:
             status = None
-            for process in [*job.children(recursive=True), job]:
+            launcher = psutil.Process(job.pid)
+            for process in [*launcher.children(recursive=True), launcher]:
                 with suppress(psutil.Error):
                     process.kill()
             job.wait()
