@@ -1,19 +1,12 @@
-"""Telling whether stored work answers the command at hand: by its arguments, its input files and its code."""
+"""Telling whether stored work answers the command at hand, by its arguments and its input files."""
 
 import dataclasses
-import site
-import sys
-import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from runtime import codec
 from runtime.files import file_digest
-
-_HOME = Path(__file__).resolve().parent.parent
-_OURS = ("trotline", "pipelines", "nodes", "league", "rts", "ppo", "offpolicy", "distillation", "runtime")
-_OURS += ("environments", "models", "warehouse", "start_training.py")  # type: ignore[assignment]
 
 
 @dataclasses.dataclass
@@ -41,6 +34,10 @@ class Description:
     def differences(self, stored: Mapping[str, Any]) -> list[str]:
         names = [name for name in {**stored, **self.values} if name in stored or name not in self.defaults]
         return [name for name in names if stored.get(name) != self.values.get(name)]
+
+    def has_grown(self, name: str, stored: Mapping[str, Any]) -> bool:
+        before, now = stored.get(name), self.values.get(name)
+        return isinstance(before, int | float) and isinstance(now, int | float) and now > before
 
     def explain(self, name: str, stored: Mapping[str, Any]) -> str:
         before, now = stored.get(name), self.values.get(name)
@@ -71,16 +68,3 @@ def portable(path: Path) -> str:
 def changed_files(stored: Mapping[str, str]) -> list[str]:
     now = {name: file_digest(Path(name)) for name in stored}
     return [f"{name} {'has changed' if now[name] else 'is gone'}" for name in stored if now[name] != stored[name]]
-
-
-def user_sources() -> list[Path]:
-    """The imported Python files that belong neither to Trotline nor to an installed package."""
-    installed = [sysconfig.get_path(kind) for kind in ("stdlib", "scripts")] + [site.getusersitepackages()]
-    roots = [Path(root).resolve() for root in (*installed, *site.getsitepackages())] + [_HOME / name for name in _OURS]
-    prefixes = tuple(f"{root}/" for root in roots)
-    files = {vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
-    candidates = [
-        name for name in files if isinstance(name, str) and name.endswith(".py") and not name.startswith(prefixes)
-    ]
-    paths = {Path(name).resolve() for name in candidates if "site-packages" not in name and "dist-packages" not in name}
-    return sorted(path for path in paths if path.is_file() and not f"{path}/".startswith(prefixes))

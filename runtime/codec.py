@@ -9,8 +9,6 @@ import hashlib
 import importlib
 import io
 import json
-import zipfile
-import zlib
 from collections.abc import Mapping
 from functools import partial, reduce
 from pathlib import Path
@@ -48,6 +46,8 @@ def find(name: str) -> Any:
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     """A JSON tree for `value`, whose arrays are appended to `arrays`."""
+    if isinstance(value, np.floating):
+        return float(value)
     if isinstance(value, np.generic):
         return encode(value.item(), arrays)
     if value is None or isinstance(value, str | int | float):
@@ -125,20 +125,14 @@ def load(path: Path) -> Any:
         whole = header["sha256"] == _checksum(header["tree"], arrays)
     except InputError:
         raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        KeyError,
-        TypeError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except Exception as error:  # zipfile, zlib, json and NumPy's header parser each have their own
         raise DamagedError(f"{path} is damaged, or is not a Trotline file ({error}).") from None
     if not whole:
         raise DamagedError(f"{path} is damaged: its checksum does not match.")
-    return decode(header["tree"], arrays)
+    try:
+        return decode(header["tree"], arrays)
+    except TypeError as error:
+        raise DamagedError(f"{path} does not fit the classes as they are now defined ({error}).") from None
 
 
 def _checksum(tree: Any, arrays: list[np.ndarray]) -> str:

@@ -85,6 +85,7 @@ class Context:
         """Declare an input file, so that a change in it is never answered with a stored result."""
         if digest := file_digest(Path(path)):
             self.record.files[portable(Path(path))] = digest
+            self.run.ledger.save()
 
     @property
     def wall_seconds(self) -> float:

@@ -37,7 +37,7 @@ class _Driver:
         self._unlogged: list[Progress] = []
         self._returns: deque[float] = deque(maxlen=100)
         self._pace: deque[tuple[float, int]] = deque(maxlen=20)
-        self._stored_epoch = 0
+        self._stored_epoch = self._saved_epoch = 0
         self._saved_at = self._turned_at = time.monotonic()
 
     def run(self) -> Actor:
@@ -51,9 +51,8 @@ class _Driver:
                 if self._checkpoint_is_due():
                     self._save()
                 if scored or learner.epoch % settings.model_save_interval == 0:
-                    self._store_policy(scored or (learner.epoch == learner.epochs and bool(settings.eval_interval)))
-            if self._stored_epoch != learner.epoch:
-                self._store_policy(scored=bool(settings.eval_interval))
+                    self._store_policy(scored)
+            self._store_policy(scored=bool(settings.eval_interval))
         except Interrupted:
             if learner.epoch:
                 self._save()
@@ -74,7 +73,7 @@ class _Driver:
             context.restore_clock(checkpoint["wall_seconds"])
             context.record.metrics = checkpoint["metrics"]
             console.say(f"{context.name}: resuming at {learner.env_steps:,} steps")
-        context.record.env_steps = learner.env_steps
+        context.record.env_steps, self._saved_epoch = learner.env_steps, learner.epoch
         # What came after the checkpoint belongs to a history that is about to be replaced.
         context.rewind_curves(learner.env_steps)
         self._store.keep_only(context.name, {p for p in self._store.policies(context.name) if p.epoch <= learner.epoch})
@@ -86,16 +85,28 @@ class _Driver:
         return now + turn - self._saved_at >= self._context.run.options.checkpoint_interval
 
     def _save(self) -> None:
-        record = self._context.record
+        record, learner = self._context.record, self._learner
         self._saved_at = time.monotonic()
+        record.env_steps, record.weights_sha256 = learner.env_steps, learner.actor.sha256()
+        self._context.run.ledger.save()  # first, so that no checkpoint stands on code that the record lacks
         self._checkpoints.save(
             {
-                "learner": self._learner.state(),
+                "learner": learner.state(),
+                "env_steps": learner.env_steps,
                 "wall_seconds": self._context.wall_seconds,
                 "metrics": record.metrics,
                 "live_changes": record.live_changes,
             }
         )
+        self._saved_epoch = learner.epoch
+        self._prune()
+
+    def _prune(self) -> None:
+        """A crash would undo what came after the checkpoint, so that must not yet displace what came before."""
+        name, keep = self._context.name, (self._settings.keep_best, self._settings.keep_sample)
+        policies = self._store.policies(name)
+        settled = [policy for policy in policies if policy.epoch <= self._saved_epoch]
+        self._store.keep_only(name, worth_keeping(policies, *keep) | worth_keeping(settled, *keep))
 
     def _report(self, progress: Progress) -> None:
         context, learner = self._context, self._learner
@@ -103,7 +114,7 @@ class _Driver:
         self._returns.extend(outcome["return"] for outcome in progress.outcomes)
         self._pace.append((time.monotonic(), learner.env_steps))
         (then, before), (now, steps) = self._pace[0], self._pace[-1]
-        rate = (steps - before) / (now - then) if now > then else math.nan
+        rate = (steps - before) / (now - then) if now > then and steps > before else math.nan
         total = steps * learner.epochs // learner.epoch
         context.record.env_steps, context.record.weights_sha256 = steps, learner.actor.sha256()
         context.progress = {
@@ -116,9 +127,8 @@ class _Driver:
             batches, self._unlogged = self._unlogged, []
             outcomes = [outcome for each in batches for outcome in each.outcomes]
             scalars = {f"episode/{name}": value for name, value in self._env.summarize(outcomes).items()}
-            scalars |= {
-                name: float(np.mean([each.scalars.get(name, 0) for each in batches])) for name in progress.scalars
-            }
+            for name in dict.fromkeys(name for each in batches for name in each.scalars):
+                scalars[name] = float(np.mean([each.scalars[name] for each in batches if name in each.scalars]))
             context.log(steps, scalars | ({"time/steps_per_second": rate} if rate > 0 else {}))
         if rate > 0:
             mean_return = f"{np.mean(self._returns):.4g}" if self._returns else "-"
@@ -135,24 +145,19 @@ class _Driver:
             del figures["episodes"], figures["env_steps"]
             context.log(learner.env_steps, {f"evaluation/{key}": value for key, value in figures.items()})
             score = figures["mean_return"]
-        self._store.add(
-            name,
-            learner.epoch,
-            learner.env_steps,
-            score,
-            draw_lot(context.seed, name, learner.epoch),
-            learner.actor,
-        )
-        self._store.keep_only(name, worth_keeping(self._store.policies(name), settings.keep_best, settings.keep_sample))
+        lot = draw_lot(context.seed, name, learner.epoch)
+        self._store.add(name, learner.epoch, learner.env_steps, score, lot, learner.actor)
+        self._prune()
         self._stored_epoch = learner.epoch
 
     def _steer(self) -> None:
         for request, answer in inbox.pending(self._experiment):
             reply = {"refused": "the run ended before it could apply the change."}
             try:
-                reply = {"done": self._steering.apply(request["assignments"], request["from_best"])}
+                with self._context.run.uninterrupted():
+                    done = self._steering.apply(request["assignments"], request["from_best"])
                 self._save()
-                self._context.run.ledger.save()
+                reply = {"done": done}
             except InputError as error:
                 reply = {"refused": str(error)}
             finally:

@@ -21,12 +21,14 @@ class Beat:
     stack: str
     time: float  # by its own clock
     stop: str | None = None  # the signal that its process has received
+    waits: int = 0
 
 
 @dataclass
 class _Seen:
     beat: Beat
-    idle: float = 0.0  # since it last made progress
+    idle: float = 0.0  # since it last made progress, or waited for the warehouse
+    fruitless: float = 0.0  # since it last made progress
     silent: float = 0.0  # since it was last heard
     history: deque[tuple[float, int]] = field(default_factory=deque)
 
@@ -47,6 +49,8 @@ class Roster:
         if beat.time == seen.beat.time and seen.history:
             return  # the same beat, read again
         if beat.ticks != seen.beat.ticks:
+            seen.idle = seen.fruitless = 0.0
+        elif beat.waits != seen.beat.waits:
             seen.idle = 0.0
         seen.beat, seen.silent = beat, 0.0
         seen.history.append((beat.time, beat.steps))
@@ -58,12 +62,13 @@ class Roster:
         for seen in self._seen.values():
             if only in (None, seen.beat.role):
                 seen.idle += seconds
+                seen.fruitless += seconds
                 seen.silent += seconds
 
     def stall(self, node: str | None) -> Failure | None:
         stalled = [seen for seen in self._seen.values() if seen.idle > self._timeout]
         if not stalled:
-            return None
+            return self._deadlock(node)
         seen = max(stalled, key=lambda each: (each.silent, each.idle))
         beat, frozen = seen.beat, seen.silent > self._timeout / 2
         others = sorted({each.beat.rank for each in self._seen.values() if each.idle > self._timeout / 2} - {beat.rank})
@@ -74,6 +79,22 @@ class Roster:
             f"{'It no longer answers; its last known stack' if frozen else 'Its stack'}:\n{beat.stack}"
             "If it was only slow, raise --stall-timeout. Repeat the command to go on from the last checkpoint.",
             stalled=True,
+        )
+
+    def _deadlock(self, node: str | None) -> Failure | None:
+        """The trainer and all the workers are alive, but each waits for what none of them will send."""
+        clients = [seen for _, seen in sorted(self._seen.items()) if seen.beat.role != "warehouse"]
+        if len(clients) < 2 or any(
+            seen.fruitless <= self._timeout or seen.idle > self._timeout / 2 for seen in clients
+        ):
+            return None
+        stacks = "".join(
+            f"The stack of rank {beat.rank} ({beat.role} on {beat.host}, pid {beat.pid}):\n{beat.stack}"
+            for beat in (seen.beat for seen in clients[:2])
+        )
+        return Failure(
+            f"the trainer and every worker have waited for the warehouse for {self._timeout:g} s"
+            f"{f', in node {node}' if node else ''}: nobody sends what they wait for.\n{stacks.rstrip()}"
         )
 
     def ranks(self) -> list[dict[str, object]]:

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,22 @@ def stop_requested(experiment: Experiment) -> bool:
     return (experiment.inbox / "stop").exists()
 
 
-def ask(experiment: Experiment, request: dict[str, Any], timeout: float) -> dict[str, Any] | None:
-    """The trainer's answer, or None if it did not take the request in time; the request is then withdrawn."""
+def ask(
+    experiment: Experiment, request: dict[str, Any], timeout: float, is_live: Callable[[], bool]
+) -> dict[str, Any] | None:
+    """The trainer's answer, or None if it ended or did not take the request in time; that is then withdrawn."""
     path = experiment.inbox / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.request"
     write_json(path, request, durable=False)
     deadline, answer, taken = time.monotonic() + timeout, path.with_suffix(".answer"), False
     try:
         while not answer.exists():
+            if not is_live() and not answer.exists():
+                return None
             if time.monotonic() > deadline:
                 if taken or _withdraw(path):
                     return None
                 deadline, taken = time.monotonic() + 30, True
-            time.sleep(0.05)
+            time.sleep(0.2)
         return read_json(answer)
     finally:
         _withdraw(path)

@@ -10,12 +10,16 @@ from typing import Any, Literal
 
 from models.errors import InputError, unknown
 from runtime import console
-from runtime.changes import Description, changed_files, portable, user_sources
+from runtime.changes import Description, changed_files
 from runtime.experiment import Experiment
-from runtime.files import DamagedError, file_digest, read_json, write_bytes, write_json, writing
+from runtime.files import DamagedError, read_json, write_json, writing
 from runtime.policy_store import PolicyStore
+from runtime.sources import Sources
 
 _PACKAGES = ("trotline", "numpy", "tensorflow", "mpi4py", "mpich", "pybullet", "mujoco", "gymnasium", "onnx")
+_BUDGET = ("steps", "epoch_nb")
+_CHEAP_SECONDS = 60  # a node that took no workers and less than this is redone unasked
+_LISTED = 8  # reasons in a refusal
 
 
 @dataclass
@@ -35,14 +39,6 @@ class NodeRecord:
     metrics: dict[str, Any] = field(default_factory=dict)
 
 
-def read_records(experiment: Experiment) -> tuple[dict[str, Any], list[NodeRecord]]:
-    stored = read_json(experiment.record) if experiment.record.exists() else {"nodes": []}
-    try:
-        return stored, [NodeRecord(**node) for node in stored["nodes"]]
-    except (KeyError, TypeError) as error:
-        raise DamagedError(f"{experiment.record} is damaged: {error}") from None
-
-
 def package_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
@@ -52,31 +48,35 @@ def package_versions() -> dict[str, str]:
 
 
 class Ledger:
+    """It writes nothing until a command is known to be acceptable, so a refusal leaves the folder as it was."""
+
     def __init__(self, experiment: Experiment, command: Mapping[str, Any], source: Path, redo_from: str | None) -> None:
-        self._experiment, self._source = experiment, source
+        self._experiment = experiment
         self._header = {**command, "versions": package_versions()}
-        stored, self.nodes = read_records(experiment)
-        self._sources: dict[str, str] = stored.get("sources", {})
-        self._loaded: dict[str, str] = {}
-        self._note_sources()
-        self._redo: int | None = None
+        stored = read_json(experiment.record) if experiment.record.exists() else {**command, "nodes": [], "sources": {}}
+        try:
+            self.nodes = [NodeRecord(**node) for node in stored["nodes"]]
+            self._sources = Sources(source, stored["sources"])
+            before, now = Path(stored["pipeline"]), Path(command["pipeline"])
+        except (KeyError, TypeError) as error:
+            raise DamagedError(f"{experiment.record} is damaged: {error}") from None
+        if before.name != now.name:
+            self._sources.edits[before.stem] = f"the pipeline was {before}, and is now {now}"
+
+        self._redo_at: int | None = None  # the position that --from names, until the pipeline gets there
         if redo_from is not None:
             if redo_from not in (names := [node.name for node in self.nodes]):
                 raise unknown("node", redo_from, names, f"for --from in the experiment {experiment.name}")
-            self._redo = names.index(redo_from)
-        self._edits = changed_files(self._sources)
-        if self._edits and self._redo is None:
-            self._refuse_or_redo(0, self._edits, "or, if it affects only later nodes, from the first of them")
+            self._redo_at = names.index(redo_from)
+        elif edits := list(self._sources.edits.values()):
+            self._refuse_or_redo(0, edits, " or, if the change affects only later nodes, from the first of them")
 
-    def open(
-        self, position: int, name: str, function: str, arguments: Description, budget: Sequence[str]
-    ) -> NodeRecord:
+    def open(self, position: int, name: str, function: str, arguments: Description) -> NodeRecord:
         """The record for the pipeline's next node: finished if its stored result stands, otherwise running."""
-        if self._redo is not None and position >= self._redo:
+        if position == self._redo_at:
             self._set_aside(position)
-            self._redo = None
         if position < len(self.nodes):
-            self._compare(position, name, function, arguments, budget)
+            self._compare(position, name, function, arguments)
         if position == len(self.nodes):
             if orphans := self._experiment.paths_of(name):  # a crash came between forgetting and moving them
                 self._experiment.shelve(orphans, self._experiment.new_shelf())
@@ -84,98 +84,79 @@ class Ledger:
             self.nodes.append(NodeRecord(name, function, arguments.values))
         return self.nodes[position]
 
+    def close(self) -> None:
+        """The pipeline has returned, perhaps without reaching the node that --from names."""
+        if self._redo_at is not None:
+            self._set_aside(self._redo_at)
+        if not self.nodes:
+            self.save()
+
     def save(self) -> None:
-        self._note_sources()
-        if self._redo is None:  # until then the old code still stands behind stored results
-            for name, digest in self._loaded.items():
-                if self._sources.get(name) != digest and file_digest(Path(name)) == digest:
-                    self._keep_copy(Path(name))
-            unchanged = {
-                name: digest
-                for name, digest in self._sources.items()
-                if not self._edits or not changed_files({name: digest})
-            }
-            self._sources, self._edits = unchanged | self._loaded, []
-        if not self._experiment.record.exists() or portable(self._source) not in self._loaded:
-            self._keep_copy(self._source)
-        content = {**self._header, "sources": self._sources, "nodes": [asdict(node) for node in self.nodes]}
+        if self._redo_at is None:  # until then the old code still stands behind stored results
+            self._sources.accept(self._experiment.folder / "source")
+        content = {**self._header, "sources": self._sources.accepted, "nodes": [asdict(node) for node in self.nodes]}
         write_json(self._experiment.record, content)
 
-    def _note_sources(self) -> None:
-        """A file's digest is taken once, near its import: an edit while we run is not what ran."""
-        for path in user_sources():
-            if (name := portable(path)) not in self._loaded and (digest := file_digest(path)):
-                self._loaded[name] = digest
-
-    def _keep_copy(self, path: Path) -> None:
-        base = self._source.parent
-        inside = (
-            path.resolve().relative_to(base)
-            if path.resolve().is_relative_to(base)
-            else Path(*path.resolve().parts[-2:])
-        )
-        write_bytes(self._experiment.folder / "source" / inside, path.read_bytes(), durable=False)
-
-    def _compare(self, position: int, name: str, function: str, arguments: Description, budget: Sequence[str]) -> None:
+    def _compare(self, position: int, name: str, function: str, arguments: Description) -> None:
         record = self.nodes[position]
         if (record.name, record.function) != (name, function):
-            return self._refuse_or_redo(position, [f"the pipeline now runs {name} where it ran {record.name}"])
-        differing = arguments.differences(record.arguments)
-        grown = [
-            key
-            for key in differing
-            if key in budget and (arguments.values[key] or 0) > (record.arguments.get(key) or 1e30)
-        ]
+            now, before = (name, record.name) if name != record.name else (function, record.function)
+            return self._refuse_or_redo(position, [f"the pipeline now runs {now} where it ran {before}"])
+        differing, budget = arguments.differences(record.arguments), _BUDGET if self._has_checkpoint(record) else ()
+        grown = [key for key in differing if key in budget and arguments.has_grown(key, record.arguments)]
         others = [f"{name}: {arguments.explain(key, record.arguments)}" for key in differing if key not in grown]
         if reasons := changed_files(record.files) + others:
             return self._refuse_or_redo(position, reasons)
         if grown:
             console.say(f"{name}: extending, since {arguments.explain(grown[0], record.arguments)}")
             self._set_aside(position + 1)
-            self._redo = None
             record.arguments, record.state = arguments.values, "running"
         elif not all((self._experiment.folder / output).exists() for output in record.outputs):
             record.state = "running"
 
     def _refuse_or_redo(self, position: int, reasons: Sequence[str], further: str = "") -> None:
         """Work that took no workers, or left nothing to go on from, is cheap enough to redo unasked."""
-        listed = "".join(f"\n  {reason}" for reason in reasons[:8]) + (
-            f"\n  and {len(reasons) - 8} more" if len(reasons) > 8 else ""
-        )
-        experiment = self._experiment
-        if any(self._is_costly(node) for node in self.nodes[position:]):
+        experiment, affected = self._experiment, self.nodes[position:]
+        more = [f"and {len(reasons) - _LISTED} more"] if len(reasons) > _LISTED else []
+        listed = "".join(f"\n  {reason}" for reason in [*reasons[:_LISTED], *more])
+        if any(map(self._is_costly, affected)):
             raise InputError(
                 f"the experiment {experiment.name} holds results that do not answer this command:{listed}\n"
-                f"Choose a new experiment name, or add `--from {self.nodes[position].name}` to redo it from there"
-                f"{' ' + further if further else ''}. The old results are kept in {experiment.folder / 'replaced'}."
+                f"Choose a new experiment name, or add `--from {affected[0].name}` to redo it from there{further}. "
+                f"The old results are then kept in {experiment.folder / 'replaced'}."
             )
-        if position < len(self.nodes):
-            console.say(f"starting again from {self.nodes[position].name}, since:{listed}")
+        if any(map(self._has_results, affected)):
+            console.say(f"starting again from {affected[0].name}, since:{listed}")
         self._set_aside(position)
 
-    def _is_costly(self, node: NodeRecord) -> bool:
-        if node.state == "finished":
-            return node.used_workers or node.wall_seconds > 60
+    def _has_checkpoint(self, node: NodeRecord) -> bool:
         return any(self._experiment.models(node.name).glob("checkpoint-*"))
+
+    def _has_results(self, node: NodeRecord) -> bool:
+        return bool(self._experiment.paths_of(node.name) or node.outputs)
+
+    def _is_costly(self, node: NodeRecord) -> bool:
+        took_long = node.used_workers or node.wall_seconds > _CHEAP_SECONDS
+        return self._has_checkpoint(node) or (node.state == "finished" and took_long)
 
     def _set_aside(self, position: int) -> None:
         """Move the nodes from `position` on to a shelf, which is itself an experiment that can be read."""
-        experiment, old = self._experiment, self.nodes[position:]
+        experiment, store = self._experiment, PolicyStore(self._experiment)
+        old = [node for node in self.nodes[position:] if self._has_results(node)]
+        del self.nodes[position:]
+        self._redo_at = None
         if not old:
             return
         shelf = experiment.new_shelf()
         with writing(shelf):
-            for path in (experiment.record, experiment.summary, PolicyStore(experiment).path):
+            for path in (experiment.record, experiment.summary, store.path):
                 if path.exists():
                     shutil.copy2(path, shelf)
             if (experiment.folder / "source").exists():
                 shutil.copytree(experiment.folder / "source", shelf / "source")
-        del self.nodes[position:]
-        self._redo = None
-        self.save()
+        self.save()  # before anything moves, so that the record never names a missing result
         for node in reversed(old):
-            experiment.shelve(
-                [*experiment.paths_of(node.name), *(experiment.folder / name for name in node.outputs)], shelf
-            )
-            PolicyStore(experiment).forget(node.name)
+            outputs = [experiment.folder / name for name in node.outputs]
+            experiment.shelve([*experiment.paths_of(node.name), *outputs], shelf)
+            store.forget(node.name)
         console.say(f"the earlier results of {', '.join(node.name for node in old)} are now in {shelf}")

@@ -44,26 +44,17 @@ class Monitor:
         """Beat once, and return what has gone wrong, if anything. Raises WorkDone when the run is over."""
         # Native code that hangs with the interpreter's lock held stops this thread too; this prints without it.
         faulthandler.dump_traceback_later(self._timeout * 0.9, file=sys.__stderr__ or 2)
+        now, rank, stop = time.monotonic(), self._world.rank, self._signalled()
         own = [
-            Beat(
-                self._world.rank,
-                p.role,
-                self._host,
-                os.getpid(),
-                p.ticks,
-                p.steps,
-                p.stack(),
-                time.monotonic(),
-                self._signalled(),
-            )
-            for p in list(pulse.PULSES)
+            Beat(rank, each.role, self._host, os.getpid(), each.ticks, each.steps, each.stack(), now, stop, each.waits)
+            for each in list(pulse.PULSES)
         ]
-        elapsed, self._last_turn = (
-            min(time.monotonic() - self._last_turn, 5 * self.interval),
-            time.monotonic(),
-        )
+        elapsed, self._last_turn = min(now - self._last_turn, 5 * self.interval), now
         try:
             heard, failures = self._exchange(own)
+        except warehouse.WorkDone:
+            faulthandler.cancel_dump_traceback_later()
+            raise
         except TimeoutError:
             self.roster.wait(elapsed, only="warehouse")
             heard, failures = [], []

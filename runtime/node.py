@@ -20,8 +20,8 @@ from runtime.settings import REQUIRED, Parameter, parameters, resolved
 
 R = TypeVar("R")
 
-BUDGET = ("steps", "epoch_nb")
-NODES: dict[str, "NodeKind"] = {}  # every node that has been imported, by its function's name
+# Every node that has been imported, by its function's name. Ours come first, where a user's has the same name.
+NODES: dict[str, list["NodeKind"]] = {}
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ def node(function: Callable[..., Any] | None = None, /, *, settings: type | None
     """
     if function is None:
         return functools.partial(node, settings=settings)
-    kind = NODES[function.__name__] = NodeKind(function, settings)
+    kind = NodeKind(function, settings)
+    NODES.setdefault(function.__name__, []).append(kind)
     signature = inspect.signature(function)
     open_ended = {each.kind for each in signature.parameters.values()} & {inspect.Parameter.VAR_KEYWORD}
     if "name" in signature.parameters or (open_ended and not settings):
@@ -61,7 +62,7 @@ def node(function: Callable[..., Any] | None = None, /, *, settings: type | None
             raise InputError(f"{name} was given too many arguments, or one twice. It takes {signature}.")
         arguments = resolved(name, kind.parameters, positional | keywords, run.overrides.get(name, {}))
         description = _describe(name, kind, arguments, run.options.seed)
-        record = run.ledger.open(len(run.reached), name, function.__name__, description, BUDGET)
+        record = run.ledger.open(len(run.reached), name, function.__name__, description)
         run.reached.append(record)
         if record.state != "finished":
             _work(run, record, function, arguments)

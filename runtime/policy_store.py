@@ -45,8 +45,8 @@ def ranked(policies: Sequence[StoredPolicy]) -> list[StoredPolicy]:
 
 
 def worth_keeping(policies: Sequence[StoredPolicy], best: int, sample: int) -> set[StoredPolicy]:
-    latest = max(policies, key=lambda policy: policy.epoch)
-    return {latest, *ranked(policies)[:best], *sorted(policies, key=lambda policy: policy.lot)[:sample]}
+    latest = sorted(policies, key=lambda policy: policy.epoch)[-1:]
+    return {*latest, *ranked(policies)[:best], *sorted(policies, key=lambda policy: policy.lot)[:sample]}
 
 
 class PolicyStore:

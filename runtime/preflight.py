@@ -5,6 +5,7 @@ A pipeline may branch on results, so it cannot be tried out. Its source is read 
 
 import ast
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,13 +43,13 @@ def check_nodes(sources: Sequence[Path], overrides: Mapping[str, Mapping[str, Te
         }
         if not functions:
             raise unknown("node", name, names, f"in --set {name}.{next(iter(settings))}")
-        problems = []
-        for function in sorted(functions):
+        kinds, problems = [kind for function in sorted(functions) for kind in NODES[function]], []
+        for kind in reversed(kinds):
             try:
-                resolved(name, NODES[function].parameters, {}, settings)
+                resolved(name, kind.parameters, {}, settings)
             except InputError as error:
                 problems.append(error)
-        if len(problems) == len(functions):
+        if len(problems) == len(kinds):
             raise problems[0]
 
 
@@ -61,6 +62,9 @@ def _calls_in(source: Path) -> Iterator[_Call]:
     nodes = list(ast.walk(tree))
     packages = {alias.asname or alias.name for each in nodes if isinstance(each, ast.Import) for alias in each.names}
     aliases = {a.asname: a.name for each in nodes if isinstance(each, ast.ImportFrom) for a in each.names if a.asname}
+
+    if "nodes" in packages:
+        _check_names(source, nodes)
 
     def node_named(expression: ast.AST) -> str | None:
         match expression:
@@ -84,11 +88,23 @@ def _calls_in(source: Path) -> Iterator[_Call]:
     return visit(tree, False)
 
 
+def _check_names(source: Path, parts: Sequence[ast.AST]) -> None:
+    """Refuse a call such as `nodes.exprot(...)`, unless the file has a variable of that name too."""
+    public = sys.modules.get("nodes")
+    variables = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+    if public is None or "nodes" in variables | {part.arg for part in parts if isinstance(part, ast.arg)}:
+        return
+    for part in parts:
+        match part:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="nodes"), attr=name)) if not hasattr(public, name):
+                raise InputError(f"{source}, line {part.lineno}: {unknown('node', name, public.__all__)}")
+
+
 def _read_call(source: Path, call: ast.Call, function: str, repeats: bool) -> _Call:
     keywords = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
     name = keywords.pop("name", None)
     if isinstance(call.func, ast.Attribute) and ast.unparse(call.func.value) == "nodes":  # surely ours
-        known, literals = NODES[function].parameters, {}
+        known, literals = NODES[function][0].parameters, {}
         try:
             for key, value in keywords.items():
                 if key not in known:

@@ -5,12 +5,15 @@ import threading
 import traceback
 from dataclasses import dataclass, field
 
+import warehouse
+
 
 @dataclass
 class Pulse:
     role: str
     thread: int = field(default_factory=threading.get_ident)
-    ticks: int = 0
+    ticks: int = 0  # of progress
+    waits: int = 0  # of waiting for the warehouse, which is life without progress
     steps: int = 0
 
     def stack(self) -> str:
@@ -27,6 +30,13 @@ def begin(role: str) -> None:
     """Have the calling thread watched from now on."""
     _local.pulse = Pulse(role)
     PULSES.append(_local.pulse)
+    warehouse.on_wait(waiting)
+    warehouse.on_reply(alive)
+
+
+def waiting() -> None:
+    if pulse := getattr(_local, "pulse", None):
+        pulse.waits += 1
 
 
 def alive(steps: int = 0) -> None:

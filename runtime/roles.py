@@ -68,30 +68,33 @@ class Process:
             self._work()
         while self._broker.is_alive():
             self._broker.join(0.5)  # in short waits, so that signal handlers run
-        self._leave(0)
+        self._leave()
 
     def _train(self) -> NoReturn:
         pulse.begin("trainer")
+        state, result = "stopped", None
         try:
             from runtime.trainer import Trainer
 
             self._trainer = trainer = Trainer(self._options, self._world.size, lambda: self._failure is not None)
             result = trainer.run(self._load(), lambda: self._signals.received or self._monitor.stop)
-            warehouse.on_wait(pulse.alive)
+            state = "finished"
+            warehouse.on_wait(pulse.waiting)
             for failure in warehouse.send({monitor.FAILURES: Entry("take", 1, wait=False)})[monitor.FAILURES].value:
                 self._fail(failure)
-            self._conclude("finished", result)
-        except Interrupted:
-            self._conclude("stopped")
-        except warehouse.WorkDone:  # the monitor has given up on this thread, and is ending the process
-            self._conclude("failed")
+        except (Interrupted, warehouse.WorkDone):  # the second: the monitor has given up on this thread
+            pass
         except BaseException as error:
-            self._fail(Failure.of(error, 0, "trainer", self._trainer.node if self._trainer else None))
-            self._conclude("failed")
+            self._fail(own := self._trainers_failure(error))
+            if own.status == 2:  # the workers may have met the same bad input first, but it is none of theirs
+                self._failure = own
+        self._conclude(state, result)
+
+    def _trainers_failure(self, error: BaseException) -> Failure:
+        return Failure.of(error, 0, "trainer", self._trainer.node if self._trainer else None)
 
     def _work(self) -> None:
         pulse.begin("worker")
-        warehouse.on_wait(pulse.alive)
         try:
             self._load()
             jobs.work(max(self._world.rank - 2, 0), max(self._world.size - 2, 1), self._note_node)
@@ -117,14 +120,14 @@ class Process:
                 failure = self._monitor.turn()
                 if self._world.rank == 0:
                     self._mind_trainer(failure)
-                elif failure:  # the trainer is frozen, or has had time to say that it hangs
-                    time.sleep(SAVE_GRACE + 3 * self._monitor.interval)
-                    self._monitor.turn()
-                    self._abort(failure)
+                elif failure:  # of the trainer, whose own monitor gets the time to say so first
+                    time.sleep(SAVE_GRACE + EXIT_GRACE)
+                    if failure := self._monitor.turn():
+                        self._abort(failure)
                 time.sleep(self._monitor.interval)
         except warehouse.WorkDone:
             if self._world.rank > 1:  # its main thread may be deep in a computation
-                self._leave(0)
+                self._leave()
         except BaseException as error:
             self._abort(Failure.of(error, self._world.rank, "monitor", self._monitor.node))
 
@@ -154,18 +157,18 @@ class Process:
     def _conclude(self, state: str, result: object = None) -> NoReturn:
         """End the job from the trainer's process, from whichever thread comes first."""
         self._ending.acquire()
-        warehouse.on_wait(pulse.alive)
+        warehouse.on_wait(None)
         failure = self._failure
         if self._trainer and not failure:
             try:
                 self._trainer.close(state, result)
-            except StorageError as error:
-                failure = Failure(str(error))
+            except Exception as error:
+                failure = self._trainers_failure(error)
         status = failure.status if failure else 0
         if failure:
             console.error(failure.message)
             if self._trainer:
-                with suppress(StorageError):
+                with suppress(Exception):  # the first failure is the one to tell
                     self._trainer.close("failed", reason=failure.message)
         last_resort = threading.Timer(EXIT_GRACE if failure else PATIENT_EXIT, self._world.abort, [status])
         last_resort.start()
@@ -181,9 +184,10 @@ class Process:
         console.error(failure.message)
         self._world.abort(failure.status)
 
-    def _leave(self, status: int) -> NoReturn:
+    def _leave(self) -> NoReturn:
+        """The trainer's status is the job's: a launcher would mix any other into it."""
         self._ending.acquire()
-        self._exit(status)
+        self._exit(0)
 
     def _exit(self, status: int) -> NoReturn:
         self._world.close()

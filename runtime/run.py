@@ -4,7 +4,8 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -45,12 +46,8 @@ class Run:
         interrupted: Callable[[], bool],
     ) -> None:
         global _current
-        self.options, self.workers, self.overrides, self._interrupted = (
-            options,
-            workers,
-            overrides,
-            interrupted,
-        )
+        self.options, self.workers, self.overrides = options, workers, overrides
+        self._interrupted = interrupted
         self.thread = threading.get_ident()
         self.experiment = Experiment(options.results, options.experiment)
         self._lock_file = self.experiment.claim()
@@ -99,6 +96,21 @@ class Run:
         pulse.alive()
         if self._interrupted():
             raise Interrupted
+
+    def while_waiting(self) -> None:
+        """A wait for the workers is such a point too, but is no progress."""
+        pulse.waiting()
+        if self._interrupted():
+            raise Interrupted
+
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """For a change that talks to the workers, and must not be saved half made."""
+        warehouse.on_wait(pulse.waiting)
+        try:
+            yield
+        finally:
+            warehouse.on_wait(self.while_waiting)
 
     def warn_of_unused_settings(self) -> None:
         for node in sorted(set(self.overrides) - {record.name for record in self.reached}):

@@ -83,6 +83,8 @@ def checked(label: str, value: Any, annotation: Any) -> Any:
         except ValidationError as error:
             problems = problems or error.errors()
             continue
+        if isinstance(value, Text) and isinstance(reading, bool) and not isinstance(result, bool):
+            continue  # true is no number
         if _keys_of(annotation) and result:
             result = {
                 key: checked(f"{label}.{key}", item, _item_type(label, annotation, key)) for key, item in result.items()

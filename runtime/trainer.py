@@ -12,13 +12,13 @@ import psutil
 import warehouse
 from models.errors import InputError, unknown
 from runtime import console, inbox
-from runtime.changes import user_sources
 from runtime.files import plain
 from runtime.node import NODES
 from runtime.options import Options
 from runtime.preflight import check_nodes
 from runtime.run import Run
 from runtime.settings import REQUIRED, Text, parameters, resolved, split_assignment
+from runtime.sources import user_modules
 from runtime.wandb_log import require_wandb
 
 SUMMARY_INTERVAL = 2.0  # seconds
@@ -41,7 +41,7 @@ class Trainer:
     def run(self, module: ModuleType, signalled: Callable[[], str | None]) -> Any:
         options, source = self._options, Path(module.__file__ or "").resolve()
         arguments, overrides = read_assignments(source.stem, module.pipeline, options.assignments)
-        check_nodes(list(dict.fromkeys([source, *user_sources()])), overrides)
+        check_nodes(list(dict.fromkeys([source, *user_modules().values()])), overrides)
         if options.wandb:
             require_wandb()
 
@@ -52,11 +52,10 @@ class Trainer:
             return self._stop is not None or self._failed()
 
         self._run = run = Run(options, self._workers, source, arguments, overrides, interrupted)
-        warehouse.on_wait(run.pause_point)
+        warehouse.on_wait(run.while_waiting)
         result = module.pipeline(**arguments)
         run.warn_of_unused_settings()
-        if not run.experiment.record.exists():
-            run.ledger.save()
+        run.ledger.close()
         return result
 
     def upkeep(self, ranks: list[dict[str, object]]) -> None:
@@ -97,7 +96,7 @@ def read_assignments(
         elif rest:
             overrides.setdefault(head, {})[rest] = text
         else:
-            of_nodes = [f"{node}.{key}" for node, kind in NODES.items() if key in kind.parameters]
+            of_nodes = [f"{node}.{key}" for node, kinds in NODES.items() if key in kinds[-1].parameters]
             error = unknown("argument", key, known, f"of the pipeline {name}")
             raise (InputError(f"{error} For a node's setting, write {' or '.join(of_nodes)}.") if of_nodes else error)
     arguments = {key: parameter.default for key, parameter in known.items()} | resolved(name, known, {}, own)

@@ -34,5 +34,9 @@ def _dispatch(words: list[str]) -> int:
     commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
     for tools in (run_tools, robot_tools, doctor):
         tools.register(commands)
-    arguments = parser.parse_args(words)
+    arguments, rest = parser.parse_known_args(words)
+    if "assignments" in arguments and not any(word.startswith("-") for word in rest):
+        arguments.assignments += rest  # argparse ends a list of positionals at the first option
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return arguments.run(arguments)

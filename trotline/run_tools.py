@@ -156,13 +156,11 @@ def _set(arguments: argparse.Namespace) -> int:
         raise InputError(
             f"{experiment.name} is not running ({status_of(experiment)['state']}), so nothing was changed."
         )
-    answer = inbox.ask(
-        experiment, {"assignments": arguments.assignments, "from_best": arguments.from_best}, arguments.wait
-    )
+    request = {"assignments": arguments.assignments, "from_best": arguments.from_best}
+    answer = inbox.ask(experiment, request, arguments.wait, lambda: _is_live(experiment))
     if answer is None:
-        console.error(
-            f"{experiment.name} finished no training update within {arguments.wait:g} s, so nothing was changed."
-        )
+        why = f"finished no training update within {arguments.wait:g} s" if _is_live(experiment) else "has ended"
+        console.error(f"{experiment.name} {why}, so nothing was changed.")
         return 1
     if "refused" in answer:
         raise InputError(answer["refused"])

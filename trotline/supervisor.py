@@ -57,7 +57,7 @@ class _Supervisor:
         self._experiment = Experiment(options.results, options.experiment)
         self._began = time.monotonic()
         self._launched = time.time()
-        self._stops = 0
+        self._stopping = self._killing = False
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
 
@@ -65,7 +65,9 @@ class _Supervisor:
         redo_from = self._options.redo_from
         for attempt in range(restarts + 1):
             status = self._launch(redo_from)
-            if status in (0, 2) or self._stops or attempt == restarts:  # a repeat would not mend bad input
+            if status in (0, 2) or attempt == restarts:  # a repeat would not mend bad input
+                break
+            if self._stopping or (self._has_begun() and inbox.stop_requested(self._experiment)):
                 break
             if self._has_begun():  # the old results are aside by now, and what is there is new work
                 redo_from = None
@@ -73,7 +75,9 @@ class _Supervisor:
         return status if status >= 0 else 128 - status
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        self._stops += 1
+        """Only Ctrl-C forces the end: a scheduler may send two signals, and both mean "save"."""
+        self._killing |= self._stopping and number == signal.SIGINT
+        self._stopping = True
 
     def _has_begun(self) -> bool:
         summary = self._experiment.summary
@@ -91,14 +95,14 @@ class _Supervisor:
                 break
             with suppress(psutil.Error):
                 family.update(psutil.Process(job.pid).children(recursive=True))
-            if self._stops > 1 or (self._stops and not self._has_begun()):
-                job.send_signal(signal.SIGINT)
-                if self._stops > 1:
-                    job.kill()
-                    break
-            elif self._stops:  # through the inbox, since some launchers follow a signal with KILL at once
+            if self._killing:
+                job.kill()
+                break
+            if self._stopping and self._has_begun():  # by the inbox, since some launchers follow a signal with KILL
                 with suppress(StorageError):
                     inbox.request_stop(self._experiment)
+            elif self._stopping:
+                job.terminate()
         for process in family:  # a frozen rank can outlive its launcher, and would keep the experiment's lock
             with suppress(psutil.Error):
                 process.kill()

@@ -19,6 +19,7 @@ class _Connection:
     link: Link | None = None
     node: int = 0
     hook: Callable[[], None] | None = None
+    replied: Callable[[], None] | None = None
     waiting: bool = False
 
 
@@ -48,6 +49,11 @@ def on_wait(callback: Callable[[], None] | None) -> None:
     If it raises, the request is abandoned and `send` raises the same exception.
     """
     _connection().hook = callback
+
+
+def on_reply(callback: Callable[[], None] | None) -> None:
+    """Have `callback` called each time that a request of this thread is answered; None removes it."""
+    _connection().replied = callback
 
 
 def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, Entry]:
@@ -83,6 +89,8 @@ def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, E
     finally:
         connection.waiting = False
         link.close_mailbox(message.serial)
+    if connection.replied:
+        connection.replied()
     if isinstance(outcome, BaseException):
         raise outcome
     reply = {}
