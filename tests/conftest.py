@@ -1,0 +1,147 @@
+"""The `project` fixture: a user's folder, in which tests run real commands."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+PATIENCE = 240  # seconds. Nothing takes near that, unless the machine is very busy
+
+
+class Command:
+    """A running command. After `finish` it has `status`, and `output` with both of its streams."""
+
+    def __init__(self, words, folder, environment, stdout=None):
+        self._mark = uuid.uuid4().hex
+        self._log = folder.parent / f"{self._mark}.log"
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [str(word) for word in words],
+                cwd=folder,
+                env=os.environ | {"PYTHONPATH": str(REPOSITORY), "TEST_COMMAND": self._mark} | environment,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout or log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def until(self, condition):
+        """Wait for a true value, for as long as the command runs."""
+        deadline = time.monotonic() + PATIENCE
+        while not (value := condition()):
+            assert self.process.poll() is None and time.monotonic() < deadline, self.output
+            time.sleep(0.05)
+        return value
+
+    def finish(self, status=0):
+        """Wait for the end, and check that no process is left. `status` may be "failure": neither 0 nor 2."""
+        self.status = self.process.wait(PATIENCE)
+        assert self.status not in (0, 2) if status == "failure" else status in (None, self.status), self.output
+        deadline = time.monotonic() + 30
+        while self.processes():
+            assert time.monotonic() < deadline, self.processes()
+            time.sleep(0.1)
+        return self
+
+    def processes(self):
+        """All that the command started, orphans included: they inherit its mark."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("TEST_COMMAND") == self._mark:
+                    found.append(process)
+        return found
+
+    def kill(self):
+        for process in self.processes():
+            with suppress(psutil.Error):
+                process.kill()
+        self.process.wait()
+
+
+class Project:
+    """Holds a copy of `tests/jobs/project/`. Its experiment is called exp."""
+
+    repository = REPOSITORY
+    script = (sys.executable, REPOSITORY / "start_training.py")
+    mpiexec = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+    def __init__(self, folder):
+        self.folder = Path(shutil.copytree(REPOSITORY / "tests/jobs/project", folder))
+        self.exp = self.folder / "results" / "exp"
+        self.commands = []
+
+    def spawn(self, *words, environment=None, stdout=None):
+        self.commands.append(Command(words, self.folder, environment or {}, stdout))
+        return self.commands[-1]
+
+    def start(self, arguments="", n=None, pipeline="toy.py", name="exp", **options):
+        """`start_training.py`, under mpiexec if `n` is given."""
+        launcher = [self.mpiexec, "-n", n] if n else []
+        return self.spawn(*launcher, *self.script, name, "--pipeline", pipeline, *arguments.split(), **options)
+
+    def train(self, arguments="", status=0, **options):
+        return self.start(arguments, **options).finish(status)
+
+    def start_endless(self, arguments="", **options):
+        """Returns once the toy has made some updates, and every rank has reported."""
+        began = time.time()
+        job = self.start(f"--set endless=true {arguments}", **options)
+
+        def is_training():
+            summary = self.summary()
+            if summary.get("updated", 0) > began and all(rank["pid"] for rank in summary["ranks"]):
+                return summary["nodes"][-1].get("progress", {}).get("steps_per_second")
+
+        job.until(is_training)
+        return job
+
+    def trotline(self, arguments):
+        return self.spawn(sys.executable, "-m", "trotline", *arguments.split())
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+
+    def append(self, name, text):
+        self.write(name, (self.folder / name).read_text() + text)
+
+    def summary(self, name="exp"):
+        path = self.exp.with_name(name) / "summary.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def node(self, node="train", name="exp"):
+        return next(each for each in self.summary(name)["nodes"] if each["name"] == node)
+
+    def pid(self, rank):
+        return next(each["pid"] for each in self.summary()["ranks"] if each["rank"] == rank)
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.exp.rglob("*") if path.is_file()}
+
+    def curve(self, tag, node="train"):
+        """(step, value) pairs, by TensorBoard's own reader, which is told to hide no overlap."""
+        from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+        events = EventAccumulator(str(self.exp / "tensorboard" / node), purge_orphaned_data=False).Reload()
+        return [(point.step, point.value) for point in events.Scalars(tag)]
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path / "project")
+    yield made
+    for command in made.commands:
+        command.kill()
