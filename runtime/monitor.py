@@ -45,9 +45,10 @@ class Monitor:
         # Native code that hangs with the interpreter's lock held stops this thread too; this prints without it.
         faulthandler.dump_traceback_later(self._timeout * 0.9, file=sys.__stderr__ or 2)
         now, rank, stop = time.monotonic(), self._world.rank, self._signalled()
+        imports = len(sys.modules)  # loading a large library from a slow disk is progress too
         own = [
-            Beat(rank, each.role, self._host, os.getpid(), each.ticks, each.steps, each.stack(), now, stop, each.waits)
-            for each in list(pulse.PULSES)
+            Beat(rank, p.role, self._host, os.getpid(), p.ticks + imports, p.steps, p.stack(), now, stop, p.waits)
+            for p in list(pulse.PULSES)
         ]
         elapsed, self._last_turn = min(now - self._last_turn, 5 * self.interval), now
         try:

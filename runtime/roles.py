@@ -60,7 +60,9 @@ class Process:
         if world.hosts_broker:
             self._broker.start()
             if world.size <= 2:
-                threading.Thread(target=self._work, daemon=True).start()
+                threading.Thread(target=self._work_as_thread, daemon=True).start()
+        if world.rank != 1:  # before the first beat, which then tells this rank's host and pid
+            pulse.begin("worker" if world.rank else "trainer")
         threading.Thread(target=self._watch, daemon=True).start()
         if world.rank == 0:
             self._train()
@@ -71,7 +73,6 @@ class Process:
         self._leave()
 
     def _train(self) -> NoReturn:
-        pulse.begin("trainer")
         state, result = "stopped", None
         try:
             from runtime.trainer import Trainer
@@ -93,8 +94,11 @@ class Process:
     def _trainers_failure(self, error: BaseException) -> Failure:
         return Failure.of(error, 0, "trainer", self._trainer.node if self._trainer else None)
 
-    def _work(self) -> None:
+    def _work_as_thread(self) -> None:
         pulse.begin("worker")
+        self._work()
+
+    def _work(self) -> None:
         try:
             self._load()
             jobs.work(max(self._world.rank - 2, 0), max(self._world.size - 2, 1), self._note_node)

@@ -9,6 +9,7 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 
 import psutil
 import pytest
@@ -133,6 +134,7 @@ class Project:
 
     def curve(self, tag, node="train"):
         """(step, value) pairs, by TensorBoard's own reader, which is told to hide no overlap."""
+        sys.modules.setdefault("tensorboard.compat.notf", ModuleType("notf"))  # its switch for loading no TensorFlow
         from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
         events = EventAccumulator(str(self.exp / "tensorboard" / node), purge_orphaned_data=False).Reload()

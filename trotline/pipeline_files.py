@@ -21,8 +21,9 @@ def built_in() -> list[str]:
 def load(pipeline: str) -> ModuleType:
     """Every rank imports a user's file under its own name, so what it defines can travel by name."""
     with _importing:
-        if (here := str(Path.cwd())) not in sys.path:
-            sys.path.append(here)  # for environments given as module:id
+        for folder in (Path(pipeline).resolve().parent, Path.cwd()):  # the second for environments given as module:id
+            if str(folder) not in sys.path:
+                sys.path.append(str(folder))
         if pipeline in built_in():
             return importlib.import_module(f"pipelines.{pipeline}")
         if not pipeline.endswith(".py"):
@@ -40,8 +41,6 @@ def _import_file(given: Path) -> ModuleType:
     path, name = given.resolve(), given.resolve().stem
     if "." in name:
         raise InputError(f"Python cannot import {given}, since its name has a second dot. Rename it.")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     found = importlib.util.find_spec(name)
     if found is None or Path(found.origin or "").resolve() != path:
         other = found and (found.origin or name)
