@@ -60,6 +60,10 @@ class Continuous:
     def entropy(self, xp: Ops, weights: Mapping[str, Tensor], head: Tensor) -> Tensor:
         return xp.sum(weights["log_std"] + (0.5 + _HALF_LOG_TAU))
 
+    def mismatch(self, xp: Ops, head: Tensor, target: Tensor) -> Tensor:
+        """The mean squared difference between two heads."""
+        return xp.sum((head - target) * (head - target)) / self.size
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -95,6 +99,11 @@ class Choices:
     def entropy(self, xp: Ops, weights: Mapping[str, Tensor], head: Tensor) -> Tensor:
         log_probs = self._log_probs(xp, head)
         return -xp.sum(xp.exp(log_probs) * log_probs)
+
+    def mismatch(self, xp: Ops, head: Tensor, target: Tensor) -> Tensor:
+        """The KL divergence from the target's distribution to the head's."""
+        wanted = self._log_probs(xp, target)
+        return xp.sum(xp.exp(wanted) * (wanted - self._log_probs(xp, head)))
 
     def _log_probs(self, xp: Ops, head: Tensor) -> Tensor:
         return xp.concat([xp.log_softmax(x) for x in self._split(head)])

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from models.actions import Actions
 from models.critic import Critic
 from models.errors import InputError, unknown
+from models.mirror import Flip, Flips, symmetrized
 from models.networks import Network, Weights
 from models.normalizer import Normalizer
 from models.ops import Ops, Tensor
@@ -23,6 +24,9 @@ class Actor:
     actions: Actions
     normalizer: Normalizer
     critic: Critic | None = None  # left by the node that trained it, for the next to take over
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # that randomisation has reached
+    symmetric: bool = False  # whether its weights equal their mirror image
+    env_steps: int = 0  # of training behind it
 
     def head(self, xp: Ops, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The action distribution's head and the next state, from the actor's raw inputs side by side."""
@@ -44,6 +48,45 @@ class Actor:
                 f"the actor makes {self.actions.describe()}, but this environment takes {spaces.actions.describe()}."
             )
         return spaces.columns(self.inputs)
+
+    def observing(self, inputs: np.ndarray, spaces: Spaces) -> "Actor":
+        """With these raw inputs merged into its normaliser."""
+        flip = spaces.mirror.of_inputs(self.inputs) if self.symmetric and spaces.mirror else None
+        return replace(self, normalizer=self.normalizer.updated(inputs, flip))
+
+    def flips(self, spaces: Spaces) -> Flips | None:
+        """How its weights look in the mirror, or None where the environment or the network has no mirror image."""
+        if (mirror := spaces.mirror) is None:
+            return None
+        flips = self.network.flips(mirror.of_inputs(self.inputs), mirror.action)
+        return flips and flips | {"log_std": (Flip.of([0]), Flip.of(mirror.action.order))}
+
+    def with_symmetry(self, spaces: Spaces, wanted: bool | None) -> "Actor":
+        """Ready to be trained with or without the mirror constraint. None means: with it, where that can be."""
+        flips = self.flips(spaces)
+        if spaces.mirror is None:
+            obstacle = "this environment has no left-right symmetry"
+        elif flips is None:
+            obstacle = "this kind of actor cannot be made symmetric"
+        elif not self.symmetric and (self.env_steps or self.normalizer.fixed):
+            obstacle = "the actor was trained without symmetry, or has obs_mean or obs_std, and would be spoilt"
+        elif wanted is not False:
+            return replace(self, weights=symmetrized(self.weights, flips), symmetric=True)
+        if wanted:
+            raise InputError(f"symmetry cannot be on: {obstacle}. Leave it unset.")
+        return replace(self, symmetric=False)
+
+    def weights_of(self, parts: Sequence[str]) -> set[str]:
+        """The names of the weights in these parts, such as "encoder", "layers/0" or "log_std"."""
+        paths = {
+            name: ["/".join(name.split("/")[: k + 1]) for k in range(name.count("/") + 1)] for name in self.weights
+        }
+        for part in parts:
+            if not any(part in each for each in paths.values()):
+                raise unknown(
+                    "part", part, {path for each in paths.values() for path in each[:-1] or each}, "of the actor"
+                )
+        return {name for name, each in paths.items() if set(each) & set(parts)}
 
     def sha256(self) -> str:
         """A digest of all the numbers that decide its actions."""

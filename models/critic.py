@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from models.mirror import Flip, Flips, symmetrized
 from models.networks import Mlp, Weights
 from models.normalizer import Normalizer
 from models.ops import NUMPY, Ops, Tensor
@@ -20,11 +21,24 @@ class Critic:
     inputs: dict[str, int]
     normalizer: Normalizer
     returns: Normalizer
+    symmetric: bool = False
 
     @classmethod
-    def new(cls, spaces: Spaces, network: Mlp, rng: np.random.Generator) -> "Critic":
-        weights = network.init(rng, spaces.size, 1, gain=0.1)
-        return cls(network, weights, spaces.groups, Normalizer.new(spaces.size, spaces.min_std), Normalizer.new(1))
+    def new(cls, spaces: Spaces, network: Mlp, rng: np.random.Generator, symmetric: bool = False) -> "Critic":
+        weights, normalizer = network.init(rng, spaces.size, 1, gain=0.1), Normalizer.new(spaces.size, spaces.min_std)
+        critic = cls(network, weights, spaces.groups, normalizer, Normalizer.new(1), symmetric)
+        flips = critic.flips(spaces)
+        return replace(critic, weights=symmetrized(weights, flips)) if flips else critic
+
+    def flips(self, spaces: Spaces) -> Flips | None:
+        """How its weights look in the mirror, if it is symmetric: a mirrored state is worth the same."""
+        if not (self.symmetric and spaces.mirror):
+            return None
+        return self.network.flips(spaces.mirror.of_inputs(self.inputs), Flip.of([0]))
+
+    def observing(self, observations: np.ndarray, spaces: Spaces) -> "Critic":
+        flip = spaces.mirror.of_inputs(self.inputs) if self.symmetric and spaces.mirror else None
+        return replace(self, normalizer=self.normalizer.updated(observations, flip))
 
     def fits(self, spaces: Spaces) -> bool:
         return list(self.inputs.items()) == list(spaces.groups.items())

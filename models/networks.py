@@ -1,4 +1,4 @@
-"""Network shapes. A network holds no weights: it says how to make them and how to use them."""
+"""What every network provides, and the plain one. A network holds no weights: it makes them and uses them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from models.mirror import Flip, Flips
 from models.ops import Ops, Tensor
 
 Activation = Literal["tanh", "relu", "elu"]
@@ -15,6 +16,8 @@ Weights = dict[str, np.ndarray]  # float32, named "part/layer/w"
 
 
 class Network(ABC):
+    """One step is `encode` and then `decide`. Only the first has memory, so only it is unrolled in time."""
+
     @property
     def state_size(self) -> int:
         """Columns of memory, which are zero at the start of an episode."""
@@ -24,9 +27,21 @@ class Network(ABC):
     def init(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Weights:
         """Fresh weights; `gain` scales the last layer's."""
 
+    def encode(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The latent, or None for a network with none, and the next state."""
+        return None, state
+
     @abstractmethod
+    def decide(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, latent: Tensor) -> Tensor: ...
+
+    def flips(self, inputs: Flip, outputs: Flip) -> Flips | None:
+        """How its weights look in the mirror, or None if it cannot be made symmetric."""
+        return None
+
     def __call__(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """One step: the output and the next state."""
+        """The output and the next state."""
+        latent, state = self.encode(xp, weights, x, state)
+        return self.decide(xp, weights, x, latent), state
 
 
 @dataclass(frozen=True)
@@ -37,8 +52,11 @@ class Mlp(Network):
     def init(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Weights:
         return init_layers(rng, "layers", (inputs, *self.hidden, outputs), gain)
 
-    def __call__(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        return layers(xp, weights, "layers", x, self.activation), state
+    def decide(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, latent: Tensor) -> Tensor:
+        return layers(xp, weights, "layers", x, self.activation)
+
+    def flips(self, inputs: Flip, outputs: Flip) -> Flips:
+        return layer_flips("layers", (inputs, *map(Flip.pairs, self.hidden), outputs))
 
 
 def init_layers(rng: np.random.Generator, part: str, sizes: Sequence[int], gain: float) -> Weights:
@@ -51,7 +69,7 @@ def init_layers(rng: np.random.Generator, part: str, sizes: Sequence[int], gain:
     return weights
 
 
-def layers(xp: Ops, weights: Mapping[str, Tensor], part: str, x: Tensor, activation: Activation) -> Tensor:
+def layers(xp: Ops, weights: Mapping[str, Tensor], part: str, x: Tensor, activation: Activation = "tanh") -> Tensor:
     """The dense layers of `part`, with no activation after the last."""
     index = 0
     while f"{part}/{index}/w" in weights:
@@ -60,6 +78,13 @@ def layers(xp: Ops, weights: Mapping[str, Tensor], part: str, x: Tensor, activat
         x = x @ weights[f"{part}/{index}/w"] + weights[f"{part}/{index}/b"]
         index += 1
     return x
+
+
+def layer_flips(part: str, stages: Sequence[Flip]) -> Flips:
+    flips: Flips = {}
+    for index, (inputs, outputs) in enumerate(pairwise(stages)):
+        flips |= {f"{part}/{index}/w": (inputs, outputs), f"{part}/{index}/b": (outputs,)}
+    return flips
 
 
 def _orthogonal(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:

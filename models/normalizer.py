@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from models.errors import NonFiniteError
+from models.mirror import Flip
 from models.ops import Ops, Tensor
 
 CLIP = 10.0  # standard deviations
@@ -23,6 +24,11 @@ class Normalizer:
     def new(cls, size: int, min_std: float = 1e-4) -> "Normalizer":
         return cls(np.zeros(size), np.ones(size), min_std=min_std)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether its statistics mean anything yet."""
+        return self.fixed or self.count > 0
+
     @cached_property
     def std(self) -> np.ndarray:
         return np.maximum(np.sqrt(self.variance), self.min_std)
@@ -35,15 +41,23 @@ class Normalizer:
         mean, gain = self._float32
         return xp.clip((x - mean) * gain, -CLIP, CLIP)
 
-    def updated(self, samples: np.ndarray) -> "Normalizer":
-        """With the rows of `samples` merged in, by the pairwise rule of Chan, Golub and LeVeque."""
+    def updated(self, samples: np.ndarray, flip: Flip | None = None) -> "Normalizer":
+        """With the rows of `samples` merged in, and with `flip` their mirror images too."""
         if self.fixed:
             return self
         if not np.isfinite(samples).all():
             raise NonFiniteError("a normaliser was given a value that is not finite")
+        mean, variance = samples.mean(axis=0, dtype=np.float64), samples.var(axis=0, dtype=np.float64)
+        if flip:
+            mean, variance = _pooled(mean, variance, flip(mean), variance[flip.order], 0.5)
         count = self.count + len(samples)
-        new = len(samples) / count
-        shift = samples.mean(axis=0, dtype=np.float64) - self.mean
-        variance = (1 - new) * self.variance + new * samples.var(axis=0, dtype=np.float64)
-        variance += new * (1 - new) * shift**2
-        return replace(self, mean=self.mean + new * shift, variance=variance, count=count)
+        mean, variance = _pooled(self.mean, self.variance, mean, variance, len(samples) / count)
+        return replace(self, mean=mean, variance=variance, count=count)
+
+
+def _pooled(
+    mean: np.ndarray, variance: np.ndarray, other_mean: np.ndarray, other_variance: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The moments of two sets together, the other making up `share` of them (Chan, Golub and LeVeque)."""
+    shift = other_mean - mean
+    return mean + share * shift, (1 - share) * variance + share * other_variance + share * (1 - share) * shift**2

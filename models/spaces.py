@@ -8,6 +8,7 @@ import numpy as np
 
 from models.actions import Actions
 from models.errors import InputError
+from models.mirror import Mirror
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Spaces:
     actions: Actions
     privileged: tuple[str, ...] = ()  # the groups that only a simulator knows
     min_std: float = 1e-4  # normalisers magnify no input by more than one over this
+    mirror: Mirror | None = None  # where left and right are alike
 
     @property
     def size(self) -> int:

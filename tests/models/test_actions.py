@@ -34,6 +34,12 @@ def test_independent_choices_multiply_probabilities_and_add_entropies(xp, tensor
     )
 
 
+def test_the_mismatch_that_distillation_minimises():
+    np.testing.assert_allclose(BOX.mismatch(NUMPY, np.float32([[1, 2]]), np.float32([[0, 5]])), 5)
+    expected = sum(stats.entropy(special.softmax(x), np.ones(len(x))) for x in (LOGITS[0, :2], LOGITS[0, 2:]))
+    np.testing.assert_allclose(CHOICES.mismatch(NUMPY, 0 * LOGITS, LOGITS), expected, 1e-6)
+
+
 def test_samples_follow_their_distributions():
     rng = np.random.default_rng(0)
     samples = BOX.sample(WEIGHTS, np.tile(np.float32([1, -1]), (40_000, 1)), rng)

@@ -11,7 +11,9 @@ from environments.robots.load import load_robot
 from environments.tasks import walk
 from models.actions import Choices, Continuous
 from models.actor import new_actor
+from models.encoders import CausalConv, Encoded, Lstm, Privileged
 from models.export import Policy, check_onnx, to_onnx, trial_readings
+from models.mixture import mixture_of
 from models.networks import Mlp
 from models.ops import NUMPY
 from models.spaces import Spaces
@@ -22,14 +24,21 @@ NETWORKS = {
     "relu": Mlp((16,), "relu"),
     "elu": Mlp((16, 8), "elu"),
     "linear": Mlp(()),
+    "teacher": Encoded(Privileged(4, (8,), "elu"), 4, 4, (8,), "elu"),
+    "lstm": Encoded(Lstm(6), 4, 7, (8,), "elu"),
+    "conv": Encoded(CausalConv(6, 3), 4, 7, (8,), "tanh"),
 }
+NETWORKS["mixture"] = [NETWORKS[name] for name in ("lstm", "tanh", "conv")]
 READINGS = {"joint_pos": 12, "joint_vel": 12, "gyro": 3, "gravity": 3, "command": 3}
 
 
 def trained_looking(spaces, network):
     """With weights and statistics far from their neutral starting values."""
     rng = np.random.default_rng(0)
-    actor = new_actor(spaces, network, spaces.groups, rng, log_std=-0.5)
+    if isinstance(network, list):
+        actor = mixture_of([trained_looking(spaces, each) for each in network], spaces, spaces.groups, (8,), rng, -0.5)
+    else:
+        actor = new_actor(spaces, network, spaces.groups, rng, log_std=-0.5)
     weights = {name: w + 0.1 * rng.standard_normal(w.shape, np.float32) for name, w in actor.weights.items()}
     return replace(actor, weights=weights, normalizer=actor.normalizer.updated(rng.normal(0.3, 2, (50, spaces.size))))
 

@@ -1,0 +1,112 @@
+"""Minibatch gradient descent over a whole batch, every pass of it, as one XLA function from arrays to arrays."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.adam import Adam, Layout, clip_norm
+from models.errors import NonFiniteError
+from models.mirror import Flips, flat_flip
+from models.networks import Weights
+from models.ops import Tensor
+from models.tf_ops import tf
+
+Tensors = Mapping[str, Tensor]
+# From each model's weights, a minibatch and the knobs, to the loss and the figures to report.
+Loss = Callable[[Sequence[Tensors], Tensors, Tensors], tuple[Tensor, dict[str, Tensor]]]
+
+
+@dataclass(frozen=True)
+class Trainable:
+    """One model's weights, and the limits on how they may move."""
+
+    weights: Weights
+    frozen: Collection[str] = ()  # the names of those that may not
+    flips: Flips | None = None  # given, they stay symmetric
+
+
+class Descent:
+    """Holds shapes only. Knobs are arguments of the compiled function, so changing one compiles nothing.
+
+    `learning_rate` and `max_grad_norm` must be among them. `prelude` may add columns to the batch, from the
+    weights as they are before the first step.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[Trainable],
+        loss: Loss,
+        figures: Sequence[str],
+        prelude: Callable[[Sequence[Tensors], Tensors], Tensors] | None = None,
+    ) -> None:
+        self._models, self._loss, self._figures, self._prelude = models, loss, figures, prelude
+        self._layouts = [Layout(model.weights) for model in models]
+        self._sizes = [layout.size for layout in self._layouts]
+        self._compiled = tf.function(self._descend, jit_compile=True, autograph=False)
+
+    def __call__(
+        self,
+        weights: Sequence[Weights],
+        adam: tuple | None,
+        batch: Tensors,
+        minibatches: np.ndarray,
+        knobs: Mapping[str, float],
+    ) -> tuple[list[Weights], tuple, dict[str, float]]:
+        """`minibatches` (passes, count, size) indexes the batch's first axis. The figures are the last pass's means."""
+        flat = np.concatenate([layout.flatten(each) for layout, each in zip(self._layouts, weights, strict=True)])
+        numbers = {name: np.float32(value) for name, value in knobs.items()}
+        arguments = (
+            flat,
+            Adam(*adam) if adam else Adam.new(len(flat)),
+            dict(batch),
+            minibatches.astype(np.int32),
+            numbers,
+        )
+        flat, optimiser, figures = tf.nest.map_structure(
+            np.array, self._compiled(*tf.nest.map_structure(tf.constant, arguments))
+        )
+        if not np.isfinite(flat).all():
+            raise NonFiniteError("an update diverged, and was thrown away. Try a lower learning_rate.")
+        parts = np.split(flat, np.cumsum(self._sizes)[:-1])
+        updated = [layout.arrays(part) for layout, part in zip(self._layouts, parts, strict=True)]
+        return updated, tuple(optimiser), dict(zip(self._figures, figures.tolist(), strict=True))
+
+    def gradients(self, flat: Tensor, rows: Tensors, knobs: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
+        with tf.GradientTape() as tape:
+            tape.watch(flat)
+            loss, figures = self._loss(self._named(flat), rows, knobs)
+        return tape.gradient(loss, flat), figures
+
+    def apply(self, flat: Tensor, adam: Adam, gradient: Tensor, knobs: Tensors) -> tuple[Tensor, Adam]:
+        """Each model's gradient is constrained and clipped by itself, so that none can drown another."""
+        parts = []
+        for model, layout, part in zip(self._models, self._layouts, tf.split(gradient, self._sizes), strict=True):
+            if model.flips:
+                flip = flat_flip(model.weights, model.flips)
+                part = 0.5 * (part + flip.sign.astype(np.float32) * tf.gather(part, flip.order.astype(np.int32)))
+            if model.frozen:
+                part *= np.repeat([name not in model.frozen for name in layout.shapes], layout.sizes).astype(np.float32)
+            parts.append(clip_norm(part, knobs["max_grad_norm"]))
+        return adam.apply(flat, tf.concat(parts, 0), knobs["learning_rate"])
+
+    def _named(self, flat: Tensor) -> list[Tensors]:
+        return [layout.tensors(part) for layout, part in zip(self._layouts, tf.split(flat, self._sizes), strict=True)]
+
+    def _descend(self, flat: Tensor, adam: Adam, batch: Tensors, minibatches: Tensor, knobs: Tensors) -> tuple:
+        passes, count, size = minibatches.shape
+        minibatches = tf.reshape(minibatches, (passes * count, size))
+        batch = {**batch, **(self._prelude(self._named(flat), batch) if self._prelude else {})}
+
+        def step(index: Tensor, flat: Tensor, adam: Adam, means: Tensor) -> tuple:
+            rows = {name: tf.gather(column, minibatches[index]) for name, column in batch.items()}
+            gradient, figures = self.gradients(flat, rows, knobs)
+            share = tf.cast(index >= (passes - 1) * count, tf.float32) / count
+            return (
+                index + 1,
+                *self.apply(flat, adam, gradient, knobs),
+                means + share * tf.stack([figures[name] for name in self._figures]),
+            )
+
+        start = (0, flat, adam, tf.zeros(len(self._figures)))
+        return tuple(tf.while_loop(lambda index, *_: index < passes * count, step, start)[1:])
