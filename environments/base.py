@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from environments.adr import Randomization, Values
 from models.actor import Actor
 from models.export import Policy
 from models.spaces import Spaces
@@ -29,8 +30,8 @@ class Shard(ABC):
     """A few environments, stepped together as arrays. None resets by itself."""
 
     @abstractmethod
-    def reset(self, rows: np.ndarray) -> np.ndarray:
-        """Start new episodes in these rows, and return their first observations."""
+    def reset(self, rows: np.ndarray, values: Sequence[Values] | None = None) -> np.ndarray:
+        """Start new episodes in these rows, with these values of the randomised parameters. Returns what they see."""
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Step: ...
@@ -38,6 +39,10 @@ class Shard(ABC):
     def outcome(self, row: int) -> Outcome:
         """Figures of the episode that just ended in `row`, beyond its return and length."""
         return {}
+
+    def score(self, row: int, outcome: Outcome) -> float:
+        """How well that episode went, for domain randomisation to compare with its thresholds."""
+        return outcome["return"]
 
     @abstractmethod
     def retune(self, env: "Env") -> None:
@@ -51,6 +56,7 @@ class Env(ABC):
     """A frozen, storable description of an environment, from which any rank can build shards."""
 
     spaces: Spaces
+    randomization: Randomization | None
 
     @property
     @abstractmethod

@@ -6,7 +6,8 @@ import gymnasium
 import numpy as np
 
 from environments.physics.parameters import CONTROL_DT, Engine
-from environments.quadruped import QuadrupedShard, describe
+from environments.quadruped import QuadrupedShard
+from environments.quadruped_setup import describe
 from environments.robots.load import load_robot
 from environments.tasks.task import TaskMaker
 from environments.tasks.walking import walk

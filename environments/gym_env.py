@@ -12,7 +12,8 @@ import numpy as np
 from gymnasium import spaces as gym_spaces
 
 import environments.registration  # noqa: F401
-from environments.base import Env, Shard, Step
+from environments.adr import Limits, Mode, Parameter, Randomization, Values, randomization
+from environments.base import Env, Outcome, Shard, Step
 from models.actions import Actions, Choices, Continuous
 from models.actor import Actor
 from models.errors import InputError, unknown
@@ -27,6 +28,7 @@ class GymEnv(Env):
     id: str
     arguments: dict[str, Any]
     spaces: Spaces
+    randomization: Randomization | None = None
 
     @property
     def shard_size(self) -> int:
@@ -51,11 +53,13 @@ class GymShard(Shard):
         self._copies, self._rng, self._alive = copies, rng, alive
         self._observations, self._actions = copies[0].observation_space, copies[0].action_space
         self._size = gym_spaces.flatdim(self._observations)
+        self._infos: list[dict[str, Any]] = [{} for _ in copies]
 
-    def reset(self, rows: np.ndarray) -> np.ndarray:
+    def reset(self, rows: np.ndarray, values: Sequence[Values] | None = None) -> np.ndarray:
         observations = np.empty((len(rows), self._size), np.float32)
         for index, row in enumerate(rows):
-            observation, _ = self._copies[row].reset(seed=int(self._rng.integers(2**31)))
+            options = {"parameters": values[index]} if values else None
+            observation, _ = self._copies[row].reset(seed=int(self._rng.integers(2**31)), options=options)
             observations[index] = self._flatten(observation)
             self._alive()
         return observations
@@ -65,10 +69,13 @@ class GymShard(Shard):
         step = Step(np.empty((count, self._size), np.float32), np.empty(count), *np.empty((2, count), bool))
         actions = actions.astype(self._actions.dtype).reshape(count, *(self._actions.shape or ()))
         for row, copy in enumerate(self._copies):
-            observation, reward, step.terminated[row], step.truncated[row], _ = copy.step(actions[row])
+            observation, reward, step.terminated[row], step.truncated[row], self._infos[row] = copy.step(actions[row])
             step.observation[row], step.reward[row] = self._flatten(observation), np.asarray(reward).item()
             self._alive()
         return step
+
+    def score(self, row: int, outcome: Outcome) -> float:
+        return float(self._infos[row].get("is_success", outcome["return"]))
 
     def retune(self, env: Env) -> None:
         """Nothing of a Gymnasium environment changes while it runs."""
@@ -83,17 +90,36 @@ class GymShard(Shard):
         return gym_spaces.flatten(self._observations, observation)
 
 
-def describe(env_id: str, arguments: dict[str, Any], privileged: Sequence[str]) -> GymEnv:
+def describe(
+    env_id: str, arguments: dict[str, Any], privileged: Sequence[str], adr: Mode = False, limits: Limits | None = None
+) -> GymEnv:
     """Make one copy, to learn its spaces and to refuse what cannot be trained."""
     copy = _make(env_id, arguments)
     try:
         groups, actions = _groups(env_id, copy.observation_space), _actions(env_id, copy.action_space)
+        declared = _declared(env_id, copy) if adr else {}
+        thresholds = getattr(copy.unwrapped, "adr_thresholds", None)
     finally:
         copy.close()
     for name in privileged:
         if name not in groups:
             raise unknown("observation group", name, groups, "in privileged")
-    return GymEnv(env_id, arguments, Spaces(groups, actions, tuple(privileged)))
+    return GymEnv(
+        env_id, arguments, Spaces(groups, actions, tuple(privileged)), randomization(adr, declared, limits, thresholds)
+    )
+
+
+def _declared(env_id: str, copy: gymnasium.Env) -> dict[str, Parameter]:
+    try:
+        declared = getattr(copy.unwrapped, "adr_parameters")  # noqa: B009
+        return {
+            name: Parameter(float(low), float(nominal), float(high)) for name, (low, nominal, high) in declared.items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            f"{env_id} cannot be randomised. Give it `adr_parameters = {{name: (lowest, nominal, highest)}}`, and "
+            'have its `reset` take their values from `options["parameters"]`.'
+        ) from None
 
 
 def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env:

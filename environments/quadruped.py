@@ -1,21 +1,22 @@
 """A robot, a physics engine and a task, put together as an environment."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from environments.adr import Randomization, Values
 from environments.base import Env, Outcome, Shard, Step
 from environments.physics.parameters import CONTROL_DT, Engine, Physics
 from environments.physics.simulator import Simulator
+from environments.randomized import physics_with
 from environments.robots.model import SENSORS, Robot
 from environments.tasks.task import State, Task, TaskMaker
 from environments.tasks.tracking import Commands, Scores
-from models.actions import Continuous
 from models.actor import Actor
-from models.controller import ACTION_LIMIT, Controller
-from models.errors import InputError, unknown
+from models.controller import Controller
+from models.errors import InputError
 from models.export import Policy
 from models.ops import NUMPY
 from models.spaces import Spaces
@@ -33,6 +34,7 @@ class Quadruped(Env):
     spaces: Spaces
     physics: Physics = field(default_factory=Physics)
     command: tuple[float, ...] | None = None  # held throughout, in place of the task's random commands
+    randomization: Randomization | None = None
 
     @property
     def shard_size(self) -> int:
@@ -63,7 +65,7 @@ class Quadruped(Env):
         if hidden := [name for name in actor.inputs if name in self.spaces.privileged]:
             raise InputError(
                 f"this actor reads {', '.join(hidden)}, which only a simulator knows, so no robot could run it. "
-                "Train an actor made with blindfold=True, and export that."
+                "Train an actor made with blindfold=True, or distill this one into such an actor, and export that."
             )
         readings = {
             name: self.spaces.groups[name] for name in (*SENSORS, "command") if name not in self.spaces.privileged
@@ -95,11 +97,18 @@ class QuadrupedShard(Shard):
         self._steps = np.zeros(count, int)
         self._origin = np.zeros((count, 3))
         self._ended: dict[str, np.ndarray] = {}
+        self._drawn = np.zeros((count, len(env.randomization.parameters) if env.randomization else 0), np.float32)
+        # Under randomisation, shorter training episodes meet more robots, and give the bounds more trials.
+        self._length = round(task.seconds / CONTROL_DT / (2 if env.randomization and not evaluation else 1))
         self.simulator = Simulator(env.robot, env.engine, count, rng)
 
-    def reset(self, rows: np.ndarray) -> np.ndarray:
-        robot = self._env.robot
-        self.simulator.reset(rows, self._task.reset(robot, len(rows), self._rng), [self._env.physics] * len(rows))
+    def reset(self, rows: np.ndarray, values: Sequence[Values] | None = None) -> np.ndarray:
+        env, robot = self._env, self._env.robot
+        physics = [env.physics] * len(rows)
+        if values and env.randomization:
+            physics = [physics_with(env.physics, each, robot, self._rng) for each in values]
+            self._drawn[rows] = [env.randomization.scaled(each) for each in values]
+        self.simulator.reset(rows, self._task.reset(robot, len(rows), self._rng), physics)
         self._commands.draw(rows)
         self._scores.reset(rows)
         self._control[rows] = self._steps[rows] = 0
@@ -127,7 +136,7 @@ class QuadrupedShard(Shard):
             reward = total
         self._ended = {name: term(state) for name, term in self._task.terminations.items()}
         terminated = np.any([np.zeros(len(actions), bool), *self._ended.values()], axis=0)
-        truncated = self._steps >= round(self._task.seconds / CONTROL_DT)
+        truncated = self._steps >= self._length
         self._scores.add(state, self._commands.age)
         if self._commands.advance():
             state = replace(state, command=self._commands.values)
@@ -135,6 +144,10 @@ class QuadrupedShard(Shard):
 
     def outcome(self, row: int) -> Outcome:
         return self._scores.of(row) | {f"{name}_rate": float(ended[row]) for name, ended in self._ended.items()}
+
+    def score(self, row: int, outcome: Outcome) -> float:
+        survived = not any(ended[row] for ended in self._ended.values())
+        return float(survived and (self._task.success is None or self._task.success(outcome)))
 
     def retune(self, env: Env) -> None:
         assert isinstance(env, Quadruped)
@@ -153,6 +166,8 @@ class QuadrupedShard(Shard):
         sensed = self.simulator.sense()
         groups = {name: sensed[name] for name in SENSORS} | {"command": state.command}
         groups |= self._controller.observe(NUMPY, self._control)
+        if self._env.randomization:
+            groups["physics"] = self._drawn
         return groups | {name: term(state) for name, term in self._task.observations.items()}
 
     def _observe(self, state: State) -> np.ndarray:
@@ -168,61 +183,3 @@ def controller_for(robot: Robot, task: Task) -> Controller:
     arrays = (robot.default_pose, robot.gait.action_scale, lower, upper, swing, TROT, moves)
     pose, scale, low, high, lifts, signs, moving = (np.asarray(array, np.float32) for array in arrays)
     return Controller(pose, scale, low, high, lifts, signs, moving, float(robot.gait.frequency), CONTROL_DT)
-
-
-def describe(
-    robot: Robot,
-    engine: Engine,
-    maker: TaskMaker,
-    rewards: Mapping[str, float] | None = None,
-    physics: Mapping[str, Any] | None = None,
-) -> Quadruped:
-    """Try the task once on a small shard, to learn its observation sizes and to refuse a malformed one early."""
-    task = maker(robot)
-    _check_names(task, rewards or {})
-    weights = {name: float(reward.weight) for name, reward in task.rewards.items()} | dict(rewards or {})
-    ones = np.ones(len(robot.joints), np.float32)
-    actions = Continuous(-ACTION_LIMIT * ones, ACTION_LIMIT * ones, 0 * ones, ones)
-    env = Quadruped(robot, engine, maker, weights, Spaces({}, actions), Physics(**{**task.terrain, **(physics or {})}))
-    count = 2
-    shard = QuadrupedShard(
-        replace(env, task=lambda _: replace(task, observations={})), count, np.random.default_rng(0), True
-    )
-    try:
-        shard.reset(np.arange(count))
-        state = shard.resting_state()
-        groups = shard.groups(state) | {name: term(state) for name, term in task.observations.items()}
-    finally:
-        shard.close()
-    for name in task.observations:
-        if np.ndim(groups[name]) != 2 or len(groups[name]) != count:
-            raise InputError(
-                f"the observation {name} has shape {np.shape(groups[name])} for {count} robots: return (n, size)."
-            )
-    rewarded = [(name, reward.term) for name, reward in task.rewards.items()]
-    measured = [(name, metric.term) for name, metric in task.metrics.items()]
-    for name, term in (*rewarded, *measured, *task.terminations.items()):
-        if (shape := np.shape(term(state))) != (count,):
-            raise InputError(f"the term {name} has shape {shape} for {count} robots: return one number a robot, (n,).")
-    privileged = tuple(name for name in groups if name not in (*robot.sensors, *OWN_GROUPS))
-    sizes = {name: group.shape[1] for name, group in groups.items()}
-    return replace(env, spaces=Spaces(sizes, actions, privileged, min_std=0.05))
-
-
-def _check_names(task: Task, rewards: Mapping[str, float]) -> None:
-    if not isinstance(task, Task):
-        raise InputError(f"a task function must return a Task, not {type(task).__name__}.")
-    if not task.command.ranges:
-        raise InputError("the task's command has no ranges: give it at least one, which may be (0, 0).")
-    for name in rewards:
-        if name not in task.rewards:
-            raise unknown("reward term", name, task.rewards)
-    for name in task.command.moves:
-        if name not in task.command.ranges:
-            raise unknown("command", name, task.command.ranges, "in the task's `moves`")
-    for name in task.terrain:
-        if name not in (known := [each.name for each in fields(Physics)]):
-            raise unknown("physical parameter", name, known, "in the task's `terrain`")
-    for name in task.observations:
-        if name in (*SENSORS, *OWN_GROUPS):
-            raise InputError(f"the task's observation {name} has the name of a built-in group: choose another.")

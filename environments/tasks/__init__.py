@@ -5,9 +5,11 @@ from environments.robots.model import Robot
 from environments.tasks import terms
 from environments.tasks.task import Command, Metric, Reward, State, Task, standing_start
 from environments.tasks.walking import walk
+from models.mirror import Flip
 
 __all__ = [
     "Command",
+    "Flip",
     "Metric",
     "Motion",
     "Reward",

@@ -8,6 +8,7 @@ import numpy as np
 
 from environments.physics.state import Motion, Start
 from environments.robots.model import Robot
+from models.mirror import Flip
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Command:
     seconds: tuple[float, float] = (2.0, 5.0)
     still: float = 0.0  # the share of training commands in which all of `moves` are zero
     single: float = 0.0  # and in which all but one are, as from a joystick. Evaluation has neither
+    sideways: tuple[str, ...] = ()  # the components that change sign in a left-right mirror
 
 
 def standing_start(robot: Robot, count: int, rng: np.random.Generator) -> Start:
@@ -76,6 +78,10 @@ class Task:
     terrain: dict[str, float] = field(default_factory=dict)  # `slope`, `roughness` or other physical parameters
     seconds: float = 10.0
     reward_floor: float = 0.0  # a step never pays less, so that ending the episode is never the way out
+    # For a task in which left and right are alike: how each of `observations` looks in the mirror.
+    mirror: dict[str, Flip] | None = None
+    # Whether an episode, given its metrics, shows that the robot can cope. One that a termination ended never does.
+    success: Callable[[dict[str, float]], bool] | None = None
 
 
 TaskMaker = Callable[[Robot], Task]

@@ -6,13 +6,16 @@ Change a weight with `--set quadruped.rewards.energy=-0.1`. The terms are in `te
 from environments.robots.model import Robot
 from environments.tasks import terms
 from environments.tasks.task import Command, Metric, Reward, Task
+from models.mirror import Flip
+
+COPING_ERROR = 0.25  # of the top speed, with exploration noise and pushes
 
 
 def walk(robot: Robot) -> Task:
     names = ("forward", "left", "yaw_rate")
     ranges = {name: (low, high) for name, (low, high) in zip(names, robot.gait.command_range.tolist(), strict=True)}
     return Task(
-        command=Command(ranges, moves=names, still=0.1, single=0.15),
+        command=Command(ranges, moves=names, still=0.1, single=0.15, sideways=("left", "yaw_rate")),
         rewards={
             "track_speed": Reward(terms.track_speed, 1.0),
             "track_yaw": Reward(terms.track_yaw, 0.5),
@@ -45,4 +48,11 @@ def walk(robot: Robot) -> Task:
             "lift_offs": Metric(terms.lift_offs, "sum"),
             "distance": Metric(terms.distance, "max"),
         },
+        mirror={
+            "trunk_velocity": Flip.of(sign=(1, -1, 1)),
+            "trunk_height": Flip.of([0]),
+            "foot_contact": Flip.of([1, 0, 3, 2]),
+            "foot_height": Flip.of([1, 0, 3, 2]),
+        },
+        success=lambda metrics: metrics.get("speed_error", 0) < COPING_ERROR * ranges["forward"][1],
     )

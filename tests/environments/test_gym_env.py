@@ -8,8 +8,10 @@ from models.actor import new_actor
 from models.errors import InputError, NonFiniteError
 from models.networks import Mlp
 from models.ops import NUMPY
+from runtime.behaviour import Sampling
+from runtime.episodes import Episodes
 from runtime.evaluation import play
-from runtime.rollouts import Collector, Episodes, Plan
+from runtime.rollouts import Collector, Plan
 
 
 class Counter(gymnasium.Env):
@@ -44,7 +46,7 @@ def counter(**arguments):
 
 
 def collect(env, actor, steps=7):
-    return Collector(env, Plan(1, 2, steps), np.random.default_rng(0)).collect(actor, version=4)
+    return Collector(env, Plan(1, 2, steps), np.random.default_rng(0)).collect(Sampling(actor), version=4)
 
 
 def test_a_rollout_keeps_the_true_last_observation_and_holds_no_junk_step():
@@ -77,7 +79,9 @@ def test_sampled_actions_are_legal_and_carry_their_own_probability(actions):
     rollout = collect(env, actor, steps=30)
     head, _ = actor.head(NUMPY, rollout.observation[17], None)
     np.testing.assert_allclose(
-        rollout.log_prob[17], actor.actions.log_prob(NUMPY, actor.weights, head, rollout.sample[17])[:, 0], 1e-6
+        rollout.records["log_prob"][17],
+        actor.actions.log_prob(NUMPY, actor.weights, head, rollout.records["sample"][17]),
+        1e-6,
     )
 
 

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 import environments.registration  # noqa: F401
 from environments.calibration import calibrated
 from environments.physics.parameters import ENGINES
-from environments.quadruped import describe
+from environments.quadruped_setup import describe
 from environments.robots.load import load_robot
 from environments.tasks import Command, Metric, Reward, terms, walk
 from environments.tasks.tracking import Commands, Scores
@@ -19,7 +19,7 @@ from models.errors import InputError, NonFiniteError
 from models.export import to_onnx
 from models.networks import Mlp
 from models.ops import NUMPY
-from runtime.rollouts import Episodes
+from runtime.episodes import Episodes
 
 A1 = load_robot("a1")
 STILL = np.zeros((2, 12), np.float32)

@@ -1,0 +1,113 @@
+"""Putting a quadruped environment together, and refusing a malformed task before any training."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from environments.adr import Limits, Mode, randomization
+from environments.physics.parameters import Engine, Physics
+from environments.quadruped import OWN_GROUPS, Quadruped, QuadrupedShard
+from environments.randomized import SIDEWAYS, parameters_for
+from environments.robots.model import SENSORS, Robot
+from environments.tasks.task import Task, TaskMaker
+from models.actions import Continuous
+from models.controller import ACTION_LIMIT
+from models.errors import InputError, unknown
+from models.mirror import Flip, Mirror
+from models.spaces import Spaces
+
+_TRIAL_ROBOTS = 2
+
+
+def describe(
+    robot: Robot,
+    engine: Engine,
+    maker: TaskMaker,
+    rewards: Mapping[str, float] | None = None,
+    physics: Mapping[str, Any] | None = None,
+    adr: Mode = False,
+    limits: Limits | None = None,
+) -> Quadruped:
+    task = maker(robot)
+    _check_names(task, rewards or {})
+    weights = {name: float(reward.weight) for name, reward in task.rewards.items()} | dict(rewards or {})
+    nominal = Physics(**{**task.terrain, **(physics or {})})
+    varied = randomization(adr, parameters_for(robot, nominal, limits or {}) if adr else {}, limits)
+    ones = np.ones(len(robot.joints), np.float32)
+    actions = Continuous(-ACTION_LIMIT * ones, ACTION_LIMIT * ones, 0 * ones, ones)
+    env = Quadruped(robot, engine, maker, weights, Spaces({}, actions), nominal, randomization=varied)
+    sizes = _try_out(env, task)
+    privileged = tuple(name for name in sizes if name not in (*robot.sensors, *OWN_GROUPS))
+    return replace(env, spaces=Spaces(sizes, actions, privileged, min_std=0.05, mirror=_mirror(env, task, sizes)))
+
+
+def _try_out(env: Quadruped, task: Task) -> dict[str, int]:
+    """Call every term once on a small shard, and return the sizes of the observation groups."""
+    count, blind = _TRIAL_ROBOTS, replace(env, task=lambda _: replace(task, observations={}))
+    shard = QuadrupedShard(blind, count, np.random.default_rng(0), evaluation=True)
+    try:
+        shard.reset(np.arange(count))
+        state = shard.resting_state()
+        groups = shard.groups(state) | {name: term(state) for name, term in task.observations.items()}
+    finally:
+        shard.close()
+    for name, group in groups.items():
+        if np.ndim(group) != 2 or len(group) != count:
+            raise InputError(
+                f"the observation {name} has shape {np.shape(group)} for {count} robots: return (n, size)."
+            )
+    rewarded = [(name, reward.term) for name, reward in task.rewards.items()]
+    measured = [(name, metric.term) for name, metric in task.metrics.items()]
+    for name, term in (*rewarded, *measured, *task.terminations.items()):
+        if (shape := np.shape(term(state))) != (count,):
+            raise InputError(f"the term {name} has shape {shape} for {count} robots: return one number a robot, (n,).")
+    return {name: group.shape[1] for name, group in groups.items()}
+
+
+def _mirror(env: Quadruped, task: Task, sizes: Mapping[str, int]) -> Mirror | None:
+    """None unless the task says how all that it observes is mirrored, and nothing favours one side."""
+    robot, physics, varied = env.robot, env.physics, env.randomization.parameters if env.randomization else {}
+    if task.mirror is None or any(name not in task.mirror for name in task.observations):
+        return None
+    ranges = [limits for name, limits in task.command.ranges.items() if name in task.command.sideways]
+    ranges += [(varied[name].low, varied[name].high) for name in SIDEWAYS if name in varied]
+    fixed = [physics.payload_y, physics.imu_roll, np.any(physics.encoder_offset)]
+    if any(fixed) or any(low != -high for low, high in ranges):
+        return None
+    joints = Flip.of(robot.mirror_joint, robot.mirror_sign)
+    groups = {
+        "joint_pos": joints.about(robot.default_pose),
+        "joint_vel": joints,
+        "gyro": Flip.of(sign=(-1, 1, -1)),
+        "gravity": Flip.of(sign=(1, -1, 1)),
+        "command": Flip.of(sign=[-1 if name in task.command.sideways else 1 for name in task.command.ranges]),
+        "clock": Flip.of(sign=(-1, -1, 1)),  # the other diagonal swings half a cycle later
+        "last_action": joints,
+        "physics": Flip.of(sign=[-1 if name in SIDEWAYS else 1 for name in varied]),
+        **task.mirror,
+    }
+    for name in task.observations:
+        if len(groups[name].order) != sizes[name]:
+            raise InputError(f"the task's mirror for {name} has {len(groups[name].order)} entries, not {sizes[name]}.")
+    return Mirror({name: groups[name] for name in sizes}, joints)
+
+
+def _check_names(task: Task, rewards: Mapping[str, float]) -> None:
+    if not isinstance(task, Task):
+        raise InputError(f"a task function must return a Task, not {type(task).__name__}.")
+    if not task.command.ranges:
+        raise InputError("the task's command has no ranges: give it at least one, which may be (0, 0).")
+    for name in rewards:
+        if name not in task.rewards:
+            raise unknown("reward term", name, task.rewards)
+    for name in (*task.command.moves, *task.command.sideways):
+        if name not in task.command.ranges:
+            raise unknown("command", name, task.command.ranges, "in the task's `moves` or `sideways`")
+    for name in task.terrain:
+        if name not in (known := [each.name for each in fields(Physics)]):
+            raise unknown("physical parameter", name, known, "in the task's `terrain`")
+    for name in task.observations:
+        if name in (*SENSORS, *OWN_GROUPS, "physics"):
+            raise InputError(f"the task's observation {name} has the name of a built-in group: choose another.")

@@ -1,0 +1,81 @@
+"""Which of a robot's physical parameters are randomised, and how far. The limits scale with the robot."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from environments.adr import Limits, Parameter, Values
+from environments.physics.parameters import GRAVITY, MAX_DELAY, Physics
+from environments.robots.model import Robot
+from models.errors import InputError, unknown
+
+SIDEWAYS = ("payload_y", "imu_roll")  # they change sign in a left-right mirror
+
+
+def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, Parameter]:
+    """The defaults around `nominal`, and any other parameter that `limits` names.
+
+    Those that can defeat a controller are adaptive. The mild ones are drawn from their whole range throughout.
+    """
+    mass, height = robot.mass, robot.height
+    period = (height / GRAVITY) ** 0.5
+    reach = {  # below and above the nominal value
+        "payload": (0, 0.4 * mass),
+        "friction": (0.7 * nominal.friction, 0),
+        "motor_strength": (0.3 * _level(nominal, "motor_strength"), 0),
+        "delay": (0, min(0.172 * period, MAX_DELAY - nominal.delay)),
+        "armature": (0, 0.0225 * mass * height**2),
+        "joint_friction": (0, 0.0165 * mass * GRAVITY * height),
+        "push": (0, 0.47 * GRAVITY * period),
+    }
+    mild = {
+        "payload_x": (0.1 * height,) * 2,
+        "payload_y": (0.05 * height,) * 2,
+        "link_mass": (0.1 * nominal.link_mass,) * 2,
+        "kp_scale": (0.1 * _level(nominal, "kp_scale"),) * 2,
+        "kd_scale": (0.1 * _level(nominal, "kd_scale"),) * 2,
+        "joint_damping": (0, 0.25 * float(np.mean(robot.actuator.kd))),
+        "encoder_offset": (0, 0.01),
+        "imu_roll": (0.01, 0.01),
+        "imu_pitch": (0.01, 0.01),
+        "sensor_noise": (0, 1.0),
+    }
+    parameters = {}
+    for name, (below, above) in (reach | mild).items():
+        level = _level(nominal, name)
+        parameters[name] = Parameter(level - below, level, level + above, adaptive=name in reach)
+    for name, ends in limits.items():
+        _check_limits(name, ends)
+        level = _level(nominal, name)
+        parameters[name] = Parameter(level, level, level, adaptive=name not in mild)
+    return parameters
+
+
+def physics_with(nominal: Physics, values: Values, robot: Robot, rng: np.random.Generator) -> Physics:
+    """`encoder_offset` is drawn as the largest error of any joint, and a slope may rise in any direction."""
+    changes: dict = {}
+    for name, value in values.items():
+        own = getattr(nominal, name)
+        if name == "encoder_offset":
+            changes[name] = tuple(own + value * rng.uniform(-1, 1, len(robot.joints)))
+        else:
+            changes[name] = tuple(np.maximum(np.add(own, value - np.mean(own)), 0)) if isinstance(own, tuple) else value
+    if "slope" in values and "slope_direction" not in values:
+        changes["slope_direction"] = rng.uniform(-np.pi, np.pi)
+    return replace(nominal, **changes)
+
+
+def _level(nominal: Physics, name: str) -> float:
+    """One number for a parameter that may be given by joint."""
+    return 0.0 if name == "encoder_offset" else float(np.mean(getattr(nominal, name)))
+
+
+def _check_limits(name: str, ends: tuple[float, float]) -> None:
+    if name not in (known := [field.name for field in fields(Physics)]):
+        raise unknown("physical parameter", name, known, "in limits")
+    for end in ends:
+        try:
+            TypeAdapter(Physics).validate_python({name: end})
+        except ValidationError as error:
+            raise InputError(f"the limit {end} of {name} is out of range: {error.errors()[0]['msg']}.") from None

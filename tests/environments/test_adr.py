@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from environments.adr import Bounds, Parameter, Randomization, randomization
+from environments.adr import Test as Trial
+from environments.quadruped_setup import describe
+from environments.robots.load import load_robot
+from environments.tasks import walk
+from models.actor import new_actor, visible_groups
+from models.errors import InputError
+from models.networks import Mlp
+from runtime.behaviour import Sampling
+from runtime.episodes import Episodes
+
+A1 = load_robot("a1")
+PARAMETERS = {"wind": Parameter(-10, 0, 20), "load": Parameter(0, 0, 4), "noise": Parameter(0, 0, 1, adaptive=False)}
+VARIED = Randomization(PARAMETERS)
+
+
+def judged(bounds, name, side, *scores):
+    bounds.judge([Trial(name, side, bounds.ranges[name][side], score) for score in scores])
+    return bounds.ranges[name]
+
+
+def test_a_full_queue_widens_keeps_or_narrows_its_own_bound():
+    bounds = Bounds(VARIED, {}, queue_len=5, step=0.25)
+    assert bounds.ranges == {"wind": (0, 0), "load": (0, 0), "noise": (0, 1)}
+    assert judged(bounds, "wind", 1, 1, 1, 1, 1) == (0, 0)
+    assert judged(bounds, "wind", 1, 0) == (0, 5)
+    assert judged(bounds, "wind", 0, 1, 1, 1, 1, 1) == (-2.5, 5)
+    assert bounds.scalars() == pytest.approx(
+        {"adr/wind_low": -2.5, "adr/wind_high": 5, "adr/load_high": 0, "adr/width": 1 / 6}
+    )
+    assert judged(bounds, "wind", 1, 1, 1, 1, 0, 0) == (-2.5, 5)
+    assert judged(bounds, "wind", 1, 1, 1, 0, 0, 0) == (-2.5, 0)
+
+
+def test_a_bound_stays_between_the_nominal_value_and_its_limit():
+    bounds = Bounds(VARIED, {}, queue_len=1, step=0.3)
+    assert [judged(bounds, "load", 1, score)[1] for score in (0, 1, 1, 1, 1, 1, 0)] == pytest.approx(
+        [0, 1.2, 2.4, 3.6, 4, 4, 2.8]
+    )
+
+
+def test_tests_of_a_bound_that_has_moved_since_do_not_count():
+    assert judged(Bounds(VARIED, {}, queue_len=1, step=0.25), "load", 1, 1, 1, 1) == (0, 1)
+
+
+def test_earned_ranges_are_taken_over_within_the_limits_and_fixed_ones_ignore_them():
+    earned = {"wind": (-3, 99), "noise": (0, 0.1), "other": (0, 1)}
+    assert VARIED.start(earned) == {"wind": (-3, 20), "load": (0, 0), "noise": (0, 1)}
+    fixed = randomization("fixed", PARAMETERS, {"load": (0, 2)})
+    assert (fixed.start(earned), fixed.movable()) == ({"wind": (-10, 20), "load": (0, 2), "noise": (0, 1)}, [])
+
+
+def test_a_share_of_episodes_pins_one_parameter_to_one_bound():
+    rng, ranges = np.random.default_rng(0), {"wind": (-1, 2), "load": (0, 3), "noise": (0, 1)}
+    draws = [VARIED.draw(ranges, 0.3, rng) for _ in range(3000)]
+    tests = [(test.name, values[test.name]) for values, test in draws if test]
+    assert len(tests) == pytest.approx(900, abs=75)
+    assert set(tests) == {("wind", -1), ("wind", 2), ("load", 3)}
+    assert np.mean([values["wind"] for values, test in draws if not test]) == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_a1s_default_limits_reach_the_stated_ones_and_scale_with_the_robot():
+    limits = describe(A1, "mujoco", walk, adr=True).randomization.limits
+    for name, least in {
+        "payload": 0.4 * A1.mass,
+        "delay": 0.03,
+        "armature": 0.025,
+        "joint_friction": 0.6,
+        "push": 0.8,
+    }.items():
+        assert least <= limits[name][1] < 1.02 * least
+    assert (limits["friction"][0], limits["motor_strength"][0]) == pytest.approx((0.3, 0.7))
+    small = describe(load_robot("servo8"), "mujoco", walk, adr=True).randomization.limits
+    assert small["payload"][1] == pytest.approx(0.4, rel=0.02) and small["armature"][1] < limits["armature"][1] / 50
+
+
+def test_drawn_values_reach_the_physics_and_the_privileged_group():
+    env = describe(A1, "mujoco", walk, adr="fixed", limits={"slope": (0, 0.2)})
+    nominal = {name: (each.nominal,) * 2 for name, each in env.randomization.parameters.items()}
+    heights = []
+    for payload in (0.0, 0.4 * A1.mass):
+        episodes = Episodes(
+            env.holding((0, 0, 0)), 1, np.random.default_rng(0), False, nominal | {"payload": (payload,) * 2}
+        )
+        for _ in range(30):
+            step, _ = episodes.step(np.zeros((1, 12), np.float32))
+        heights.append(episodes.shard.simulator.motion.height[0])
+        assert step.observation[0, env.spaces.slices()["physics"]].tolist() == [payload > 0] + [0] * (len(nominal) - 1)
+    assert heights[1] < heights[0] - 0.005
+
+
+def test_a_fall_fails_its_test():
+    env = describe(A1, "mujoco", walk, adr=True, limits={"motor_strength": (0, 1)})
+    ranges = env.randomization.start({}) | {"motor_strength": (0, 0)}
+    episodes = Episodes(env, 2, np.random.default_rng(0), False, ranges, test_prob=1.0)
+    ended = sum(len(episodes.step(np.zeros((2, 12), np.float32))[1]) for _ in range(40))
+    assert [test.score for test in episodes.tests] == [0] * ended != []
+
+
+@pytest.mark.parametrize(("blindfold", "changes"), [(True, False), (False, True)])
+def test_privileged_inputs_cannot_move_a_blindfolded_actor(blindfold, changes):
+    spaces, rng = describe(A1, "mujoco", walk, adr=True).spaces, np.random.default_rng(0)
+    actor = new_actor(spaces, Mlp((16,)), visible_groups(spaces, blindfold), rng, 0.0)
+    assert set(spaces.groups) - set(spaces.privileged) == {
+        "joint_pos",
+        "joint_vel",
+        "gyro",
+        "gravity",
+        "command",
+        "clock",
+        "last_action",
+    }
+    observation = rng.standard_normal((5, spaces.size), np.float32)
+    for name in spaces.privileged:
+        other = observation.copy()
+        other[:, spaces.slices()[name]] += 100
+        first, second = (Sampling(actor).bind(spaces, rng)(each, None)[1]["head"] for each in (observation, other))
+        assert (first != second).any() == changes
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"adr": True, "limits": {"paylaod": (0, 1)}}, "Did you mean payload"),
+        ({"adr": True, "limits": {"payload": (-1, 1)}}, "limit -1 of payload is out of range"),
+        ({"adr": True, "limits": {"friction": (0.2, 0.5)}}, "must hold its nominal value 1.0"),
+        ({"limits": {"payload": (0, 1)}}, "no effect without randomisation"),
+    ],
+)
+def test_bad_limits_are_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        describe(A1, "mujoco", walk, **settings)
+
+
+def test_limits_lie_around_the_given_physics():
+    env = describe(A1, "mujoco", walk, physics={"delay": 0.02, "friction": 0.5}, adr=True)
+    assert replace(env.randomization.parameters["delay"], high=0) == Parameter(0.02, 0.02, 0)
+    assert env.randomization.limits["friction"] == pytest.approx((0.15, 0.5))
