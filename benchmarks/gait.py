@@ -13,8 +13,8 @@ from PIL import Image
 from environments.physics.parameters import CONTROL_DT, ENGINES
 from models.ops import NUMPY
 from runtime import codec
+from runtime.episodes import Episodes
 from runtime.references import locate, read_actor
-from runtime.rollouts import Episodes
 
 FRAMES, SETTLING_STEPS, STEPS = 8, 100, 400
 

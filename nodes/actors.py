@@ -1,39 +1,116 @@
 """Nodes that make, load and save actors."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from environments.base import Env
 from models.actor import Actor, new_actor, visible_groups
+from models.encoders import CausalConv, Encoded, Lstm, Privileged
 from models.errors import InputError
-from models.networks import Activation, Mlp
+from models.mixture import mixture_of
+from models.networks import Activation, Mlp, Network
 from runtime import codec, console
 from runtime.node import context, node
 from runtime.references import locate, read_actor
 from runtime.settings import Count, Positive
 
 LogStd = Annotated[float, Field(ge=-10, le=3)]
+Blindfold = bool | tuple[str, ...]
+Means = float | tuple[float, ...] | None
+Deviations = Positive | tuple[Positive, ...] | None
+
+HIDDEN, LATENT, LOG_STD = (128, 64), 16, -0.7
+ACTIVATION: Activation = "elu"
 
 
 @node
 def simple_actor(
     env: Env,
     *,
-    hidden: tuple[Count, ...] = (128, 64),
-    activation: Activation = "tanh",
-    blindfold: bool | tuple[str, ...] = False,
-    init_log_std: LogStd = -0.9,
-    obs_mean: float | tuple[float, ...] | None = None,
-    obs_std: Positive | tuple[Positive, ...] | None = None,
+    hidden: tuple[Count, ...] = HIDDEN,
+    activation: Activation = ACTIVATION,
+    latent: Count | None = None,
+    encoder_hidden: tuple[Count, ...] = (64,),
+    blindfold: Blindfold = False,
+    init_log_std: LogStd = LOG_STD,
+    obs_mean: Means = None,
+    obs_std: Deviations = None,
 ) -> Actor:
     """A feed-forward actor. `blindfold` hides what a real robot cannot sense, or the groups that it names.
 
-    Its inputs are normalised by running statistics, or by `obs_mean` and `obs_std` if either is given.
+    With `latent` it is a teacher: its privileged inputs reach the action layers only through an encoder.
+    Inputs are normalised by running statistics, or by `obs_mean` and `obs_std` if either is given.
     """
     inputs = visible_groups(env.spaces, blindfold)
-    return new_actor(env.spaces, Mlp(hidden, activation), inputs, context().rng(), init_log_std, obs_mean, obs_std)
+    network: Network = Mlp(hidden, activation)
+    if latent is not None:
+        sensed = {name: size for name, size in inputs.items() if name not in env.spaces.privileged}
+        if len(sensed) in (0, len(inputs)):
+            raise InputError(
+                "a teacher (latent=) needs both privileged inputs and others, and this actor has one kind."
+            )
+        inputs, size = sensed | inputs, sum(sensed.values())
+        network = Encoded(Privileged(size, encoder_hidden, activation), latent, size, hidden, activation)
+    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+
+
+@node
+def lstm_actor(
+    env: Env,
+    *,
+    memory: Count = 64,
+    latent: Count = LATENT,
+    hidden: tuple[Count, ...] = HIDDEN,
+    activation: Activation = ACTIVATION,
+    blindfold: Blindfold = False,
+    init_log_std: LogStd = LOG_STD,
+    obs_mean: Means = None,
+    obs_std: Deviations = None,
+) -> Actor:
+    """An actor whose action layers also get a latent from an LSTM of `memory` units."""
+    inputs = visible_groups(env.spaces, blindfold)
+    network = Encoded(Lstm(memory), latent, sum(inputs.values()), hidden, activation)
+    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+
+
+@node
+def conv_actor(
+    env: Env,
+    *,
+    history: Literal[2, 4, 8, 16, 32, 64, 128] = 16,
+    channels: Count = 32,
+    latent: Count = LATENT,
+    hidden: tuple[Count, ...] = HIDDEN,
+    activation: Activation = ACTIVATION,
+    blindfold: Blindfold = False,
+    init_log_std: LogStd = LOG_STD,
+    obs_mean: Means = None,
+    obs_std: Deviations = None,
+) -> Actor:
+    """An actor whose action layers also get a latent from a causal convolution over the last `history` steps."""
+    inputs = visible_groups(env.spaces, blindfold)
+    network = Encoded(CausalConv(channels, history.bit_length() - 1), latent, sum(inputs.values()), hidden, activation)
+    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+
+
+@node
+def mixture_actor(
+    env: Env,
+    primitives: Annotated[list[InstanceOf[Actor]], Field(min_length=2)],
+    *,
+    gate_hidden: tuple[Count, ...] = (64,),
+    blindfold: Blindfold = False,
+    init_log_std: LogStd = LOG_STD,
+) -> Actor:
+    """An actor whose gate blends the outputs of `primitives`, which may be new or trained, and of any kind."""
+    inputs = visible_groups(env.spaces, blindfold)
+    for index, primitive in enumerate(primitives):
+        primitive.columns(env.spaces)
+        if hidden := [name for name in primitive.inputs if name not in inputs]:
+            raise InputError(f"primitive {index} reads {', '.join(hidden)}, which blindfold hides from the mixture.")
+    return mixture_of(primitives, env.spaces, inputs, gate_hidden, context().rng(), init_log_std)
 
 
 @node

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from environments import gym_env as gym_envs
-from environments import quadruped as quadrupeds
+from environments import quadruped_setup
+from environments.adr import Mode
 from environments.base import Env
 from environments.physics.parameters import Engine, Physics
 from environments.tasks import Robot, Task, walk
@@ -23,11 +24,14 @@ def quadruped(
     rewards: dict[str, float] | None = None,
     physics: Annotated[dict[str, Any] | None, KeysOf(Physics)] = None,
     calibration: str | Path | None = None,
+    adr: Mode = False,
+    limits: dict[str, tuple[float, float]] | None = None,
 ) -> Env:
     """A legged robot with a task to do.
 
     `robot` is a built-in name, a URDF or a robot file. `rewards` changes the weights of the task's terms,
     `physics` sets physical parameters, and `calibration` is a `calibration.json` for this robot.
+    `adr` randomises the physics, within ranges that adapt (True) or "fixed" ones; `limits` changes how far.
     """
     from environments.robots.load import read_robot  # workers import this file, and need no URDF reader
 
@@ -41,13 +45,21 @@ def quadruped(
 
         model, measured = calibrated(model, Path(calibration))
         physics = measured | (physics or {})
-    return quadrupeds.describe(model, engine, task, rewards, physics)
+    return quadruped_setup.describe(model, engine, task, rewards, physics, adr, limits)
 
 
 @node
-def gym_env(env: str, *, arguments: dict[str, Any] | None = None, privileged: tuple[str, ...] = ()) -> Env:
+def gym_env(
+    env: str,
+    *,
+    arguments: dict[str, Any] | None = None,
+    privileged: tuple[str, ...] = (),
+    adr: Mode = False,
+    limits: dict[str, tuple[float, float]] | None = None,
+) -> Env:
     """A Gymnasium environment, by its id or as `module:id`, where importing the module registers it.
 
     `arguments` go to `gymnasium.make`. `privileged` names the keys of a Dict observation that `blindfold=True` hides.
+    `adr` and `limits` are as for `quadruped`, over the parameters that the environment declares.
     """
-    return gym_envs.describe(env, arguments or {}, privileged)
+    return gym_envs.describe(env, arguments or {}, privileged, adr, limits)

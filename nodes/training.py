@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from distillation.learner import Distillation, DistillSettings
 from environments.base import Env
 from models.actor import Actor
 from ppo.learner import PPO
@@ -12,6 +13,13 @@ from runtime.node import context, node
 
 @node(settings=PPOSettings)
 def train_ppo(actor: Actor, env: Env, **settings: Any) -> Actor:
-    """Train with PPO, and return the actor as it is after the last update. `ppo/settings.py` lists the settings."""
+    """Train with PPO, and return the actor as it is after the last update."""
     chosen = PPOSettings(**settings)
     return drive(context(), PPO(context(), actor, env, chosen), env, chosen)
+
+
+@node(settings=DistillSettings)
+def distill(student: Actor, teacher: Actor, env: Env, **settings: Any) -> Actor:
+    """Teach the student to act as the teacher would, in the states that the student itself gets into."""
+    chosen = DistillSettings(**settings)
+    return drive(context(), Distillation(context(), student, teacher, env, chosen), env, chosen)

@@ -8,6 +8,7 @@ from typing import Any
 import warehouse
 from environments.base import Env
 from models.actor import Actor
+from runtime.behaviour import Behaviour, Sampling
 from runtime.orders import POLICY, ROLLOUTS, Build, Collect, Map, Order, Retune, RunFree, key
 from runtime.rollouts import Plan, Rollout
 from warehouse import Entry
@@ -61,9 +62,18 @@ class Batches:
     """
 
     def __init__(
-        self, crew: Crew, env: Env, plan: Plan, lag: int | None, actor: Actor, epoch: int, epochs: int
+        self,
+        crew: Crew,
+        env: Env,
+        plan: Plan,
+        lag: int | None,
+        actor: Actor,
+        epoch: int,
+        epochs: int,
+        behave: Callable[[Actor, int], Behaviour] = lambda actor, epoch: Sampling(actor),
     ) -> None:
         self._crew, self._plan, self._lag, self._epochs = crew, plan, lag, epochs
+        self._behave = behave
         self._ordered: deque[int] = deque()
         self.dumped = 0
         crew.give(Build(env, plan, generation=epoch))
@@ -73,12 +83,12 @@ class Batches:
 
     def publish(self, actor: Actor, epoch: int) -> None:
         """Hand out the weights that `epoch` updates have made."""
-        actor = replace(actor, critic=None)
+        behaviour = self._behave(replace(actor, critic=None), epoch)
         if self._lag is None:
-            warehouse.send({POLICY: Entry("set", (actor, epoch))})
+            warehouse.send({POLICY: Entry("set", (behaviour, epoch))})
             return
         while len(self._ordered) < min(self._lag + 1, self._epochs - epoch):
-            self._ordered.append(self._crew.give(Collect(actor, epoch)))
+            self._ordered.append(self._crew.give(Collect(behaviour, epoch)))
 
     def next(self) -> list[Rollout]:
         if self._lag is not None:

@@ -8,8 +8,8 @@ from environments.base import Env, Outcome
 from models.actor import Actor
 from models.ops import NUMPY
 from runtime.context import Context
+from runtime.episodes import Episodes
 from runtime.jobs import stream
-from runtime.rollouts import Episodes
 
 _GROUP = 10  # episodes in one world. Fixed, so that the result does not depend on the number of workers
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import warehouse
 from environments.base import Env
-from models.actor import Actor
+from runtime.behaviour import Behaviour
 from runtime.jobs import Worker
 from runtime.pulse import alive
 from runtime.rollouts import Collector, Plan
@@ -26,9 +26,9 @@ class Build:
 
 @dataclass(frozen=True)
 class Collect:
-    """One rollout from every shard, with exactly this actor."""
+    """One rollout from every shard, with exactly this behaviour."""
 
-    actor: Actor
+    behaviour: Behaviour
     version: int
 
 
@@ -62,7 +62,7 @@ def follow_orders(worker: Worker) -> None:
         follower.run()
     finally:
         for collector in follower.collectors.values():
-            collector.episodes.shard.close()
+            collector.close()
 
 
 class _Follower:
@@ -97,15 +97,17 @@ class _Follower:
                 self._shards = plan.shards
                 for shard in range(worker.index, plan.shards, worker.count):
                     self.collectors[shard] = Collector(env, plan, worker.rng("shard", shard, generation))
-            case Collect(actor, version):
+            case Collect(behaviour, version):
                 for shard, collector in self.collectors.items():
                     self._flush()
-                    self._writes[results] = Entry("add", (shard, collector.collect(actor, version)), limit=self._shards)
+                    self._writes[results] = Entry(
+                        "add", (shard, collector.collect(behaviour, version)), limit=self._shards
+                    )
             case RunFree():
                 self._free = bool(self.collectors)
             case Retune(env):
                 for collector in self.collectors.values():
-                    collector.episodes.shard.retune(env)
+                    collector.retune(env)
             case Map(function, items, shared):
                 for index in range(worker.index, len(items), worker.count):
                     self._flush()

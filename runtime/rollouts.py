@@ -1,15 +1,14 @@
 """Collecting experience: how environments are split into shards, and stepping one shard under an actor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from environments.base import Env, Outcome, Shard, Step
-from models.actor import Actor
-from models.errors import NonFiniteError
-from models.ops import NUMPY
-from runtime.pulse import alive
+from environments.adr import Test
+from environments.base import Env, Outcome
+from runtime.behaviour import Behaviour
+from runtime.episodes import Episodes
 
 
 @dataclass(frozen=True)
@@ -19,16 +18,21 @@ class Plan:
     shards: int
     shard_size: int
     rollout_len: int
+    sequence_len: int = 1  # steps between the stored states of an actor with memory; divides `rollout_len`
 
     @classmethod
-    def of(cls, env: Env, environments: int, rollout_len: int) -> "Plan":
+    def of(cls, env: Env, environments: int, rollout_len: int, longest_sequence: int = 1) -> "Plan":
         """Equal shards, so that any of their rollouts stack into a batch."""
-        size = max(size for size in range(1, env.shard_size + 1) if environments % size == 0)
-        return cls(environments // size, size, rollout_len)
+        size = _largest_divisor(environments, env.shard_size)
+        return cls(environments // size, size, rollout_len, _largest_divisor(rollout_len, longest_sequence))
 
     @property
     def steps(self) -> int:
         return self.shards * self.shard_size * self.rollout_len
+
+
+def _largest_divisor(number: int, limit: int) -> int:
+    return max(divisor for divisor in range(1, limit + 1) if number % divisor == 0)
 
 
 @dataclass(frozen=True)
@@ -37,114 +41,87 @@ class Rollout:
 
     version: int  # of the policy that acted: the number of updates behind it
     observation: np.ndarray  # (T + 1, n, size) raw; after an episode's end, the next one's first
-    sample: np.ndarray  # (T, n, head size)
-    log_prob: np.ndarray  # (T, n) under the weights and the normaliser that acted
+    records: dict[str, np.ndarray]  # (T, n, size) each: what the behaviour noted
+    state: np.ndarray  # (T / sequence_len, n, size): the actor's memory as each sequence began
     reward: np.ndarray  # (T, n)
     terminated: np.ndarray  # (T, n)
     truncated: np.ndarray  # (T, n), and never where terminated
     cut_observation: np.ndarray  # (k, size): the true last observations where truncated, in row-major order
     outcomes: list[Outcome]
+    tests: list[Test]  # of the randomisation's bounds
     terms: dict[str, float]  # the mean of each reward term
-
-
-class Episodes:
-    """A shard that keeps count of its episodes, and lets nothing out that is not finite."""
-
-    def __init__(self, env: Env, count: int, rng: np.random.Generator, evaluation: bool) -> None:
-        self._env = env
-        self.shard: Shard = env.build(count, rng, evaluation, alive)
-        self._returns, self._lengths = np.zeros(count), np.zeros(count)
-        self.observation = self._checked(self.shard.reset(np.arange(count)), "at a reset")
-
-    def step(self, actions: np.ndarray) -> tuple[Step, dict[int, Outcome]]:
-        """The step, and by row the episodes that it ended. `observation` is then the next one to act on."""
-        step = self.shard.step(actions)
-        alive(len(actions))
-        self.observation = self._checked(step.observation, "after a step")
-        if not (np.abs(step.reward) <= np.finfo(np.float32).max).all():
-            _refuse(
-                "reward",
-                "",
-                {f"its term {name}": term for name, term in step.terms.items()} | {"it": step.reward},
-            )
-        self._returns += step.reward
-        self._lengths += 1
-        rows = np.flatnonzero(step.terminated | step.truncated)
-        outcomes = {
-            row: {
-                "return": self._returns[row].item(),
-                "length": self._lengths[row].item(),
-                **self.shard.outcome(row),
-            }
-            for row in rows.tolist()
-        }
-        if outcomes:
-            self._returns[rows] = self._lengths[rows] = 0
-            self.observation = self.observation.copy()
-            self.observation[rows] = self._checked(self.shard.reset(rows), "at a reset")
-        return step, outcomes
-
-    def _checked(self, observation: np.ndarray, when: str) -> np.ndarray:
-        if not np.isfinite(observation).all():
-            slices = self._env.spaces.slices()
-            _refuse(
-                "observation",
-                f" {when}",
-                {f"its group {name}": observation[:, at] for name, at in slices.items()},
-            )
-        return observation
-
-
-def _refuse(what: str, when: str, parts: Mapping[str, np.ndarray]) -> None:
-    for name, part in parts.items():
-        if len(bad := np.argwhere(~(np.abs(part) <= np.finfo(np.float32).max))):
-            column = f" at index {bad[0][1]}" if part.ndim > 1 else ""
-            raise NonFiniteError(
-                f"the environment's {what} is not finite{when}: {name} has {part[tuple(bad[0])]}{column}. "
-                "Nothing was learnt from it."
-            )
 
 
 class Collector:
     """One shard's episodes, which run on from one rollout into the next."""
 
     def __init__(self, env: Env, plan: Plan, rng: np.random.Generator) -> None:
-        world, self._rng = rng.spawn(2)
+        self._world_rng, self._rng = rng.spawn(2)
         self._env, self._plan = env, plan
-        self.episodes = Episodes(env, plan.shard_size, world, evaluation=False)
-        self._state: np.ndarray | None = None
+        self._episodes: Episodes | None = None  # begun with the first behaviour, which brings their ranges
+        self._state = np.zeros(0)
 
-    def collect(self, actor: Actor, version: int) -> Rollout:
-        length, count = self._plan.rollout_len, self._plan.shard_size
-        columns, actions = actor.columns(self._env.spaces), actor.actions
-        state = actor.start(count) if self._state is None else self._state
-        observations, heads, samples, steps = [self.episodes.observation], [], [], []
+    def collect(self, behaviour: Behaviour, version: int) -> Rollout:
+        plan, draws = self._plan, (behaviour.actor.ranges, behaviour.test_prob)
+        if self._episodes is None:
+            self._episodes = Episodes(self._env, plan.shard_size, self._world_rng, False, *draws)
+            self._state = behaviour.start(plan.shard_size)
+        episodes, state, act = self._episodes, self._state, behaviour.bind(self._env.spaces, self._rng)
+        episodes.ranges, episodes.test_prob = draws
+        observations, records, steps, states = [episodes.observation], [], [], []
         outcomes: list[Outcome] = []
-        for _ in range(length):
-            head, state = actor.head(NUMPY, observations[-1][:, columns], state)
-            sample = actions.sample(actor.weights, head, self._rng)
-            step, ended = self.episodes.step(actions.decode(NUMPY, sample))
+        for t in range(plan.rollout_len):
+            if t % plan.sequence_len == 0:
+                states.append(state[:, : behaviour.actor.network.state_size].copy())
+            action, record, state = act(observations[-1], state)
+            step, ended = episodes.step(action)
             if ended:
                 state[list(ended)] = 0
                 outcomes += ended.values()
-            observations.append(self.episodes.observation)
-            heads.append(head)
-            samples.append(sample)
+            observations.append(episodes.observation)
+            records.append(record)
             steps.append(step)
         self._state = state
 
-        log_prob = actions.log_prob(NUMPY, actor.weights, np.concatenate(heads), np.concatenate(samples))
         terminated = np.stack([step.terminated for step in steps])
         truncated = np.stack([step.truncated for step in steps]) & ~terminated
+        tests, episodes.tests = episodes.tests, []
         return Rollout(
             version=version,
             observation=np.stack(observations),
-            sample=np.stack(samples),
-            log_prob=log_prob.reshape(length, count),
+            records=behaviour.finish({name: np.stack([each[name] for each in records]) for name in records[0]}),
+            state=np.stack(states),
             reward=np.array([step.reward for step in steps], np.float32),
             terminated=terminated,
             truncated=truncated,
             cut_observation=np.stack([step.observation for step in steps])[truncated],
             outcomes=outcomes,
+            tests=tests,
             terms={name: float(np.mean([step.terms[name] for step in steps])) for name in steps[0].terms},
         )
+
+    def retune(self, env: Env) -> None:
+        self._env = env
+        if self._episodes:
+            self._episodes.shard.retune(env)
+
+    def close(self) -> None:
+        if self._episodes:
+            self._episodes.shard.close()
+
+
+def stacked(rollouts: Sequence[Rollout], name: str) -> np.ndarray:
+    """A field or a record of all the rollouts, side by side: (T, environments, ...)."""
+    return np.concatenate([each.records[name] if name in each.records else getattr(each, name) for each in rollouts], 1)
+
+
+def as_sequences(rollouts: Sequence[Rollout], columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Columns (T, environments, ...) cut into (sequences, steps, size), with the `state` and `carry` to unroll them."""
+    state, ended = stacked(rollouts, "state"), stacked(rollouts, "terminated") | stacked(rollouts, "truncated")
+    (length, count), cuts = ended.shape, len(state)
+    batch = {
+        name: column.reshape(cuts, length // cuts, count, -1).swapaxes(1, 2).reshape(cuts * count, length // cuts, -1)
+        for name, column in {**columns, "carry": ~ended}.items()
+    }
+    batch["state"] = state.reshape(cuts * count, state.shape[-1])
+    return {name: np.asarray(column, np.float32) for name, column in batch.items()}

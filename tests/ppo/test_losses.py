@@ -4,7 +4,8 @@ import pytest
 from models.adam import EPSILON, Adam, clip_norm
 from models.tf_ops import tf
 from ppo import losses
-from ppo.settings import PPOSettings, adapted_rate, between
+from ppo.settings import PPOSettings, adapted_rate
+from runtime.on_policy import between
 
 
 def column(*values):

@@ -1,0 +1,1 @@
+"""Distilling a teacher into a student (DAgger). Only `update` needs TensorFlow."""

@@ -1,0 +1,38 @@
+"""The workers' half of distillation: the student acts, or the teacher does, and the teacher labels every step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.actor import Actor
+from models.ops import NUMPY
+from models.spaces import Spaces
+from runtime.behaviour import Act, Behaviour, Records
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guided(Behaviour):
+    """Actions are sampled, so that the labels also cover how to recover. The state is both actors' memories."""
+
+    teacher: Actor
+    teacher_share: float  # of the steps
+
+    def start(self, count: int) -> np.ndarray:
+        return NUMPY.concat([self.actor.start(count), self.teacher.start(count)])
+
+    def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
+        student, teacher, split = self.actor, self.teacher, self.actor.network.state_size
+        sensed, known = student.columns(spaces), teacher.columns(spaces)
+
+        def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
+            own_head, own_state = student.head(NUMPY, observation[:, sensed], state[:, :split])
+            inputs = teacher.normalizer(NUMPY, observation[:, known])
+            latent, teacher_state = teacher.network.encode(NUMPY, teacher.weights, inputs, state[:, split:])
+            label = teacher.network.decide(NUMPY, teacher.weights, inputs, latent)
+            guided = rng.random((len(label), 1)) < self.teacher_share
+            head = np.where(guided, np.asarray(label), np.asarray(own_head))
+            action = student.actions.decode(NUMPY, student.actions.sample(student.weights, head, rng))
+            records = {"label": label} | ({} if latent is None else {"latent": latent})
+            return action, records, NUMPY.concat([own_state, teacher_state])
+
+        return act

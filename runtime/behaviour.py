@@ -1,0 +1,52 @@
+"""How workers choose actions while they collect, and what they note for the learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.actor import Actor
+from models.ops import NUMPY
+from models.spaces import Spaces
+
+Records = dict[str, np.ndarray]
+# From observations and state to actions, records and the next state.
+Act = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, Records, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Behaviour(ABC):
+    actor: Actor  # the one being trained. Its memory is the first part of the state, and its ranges are drawn from
+    test_prob: float = 0.0  # the share of episodes that test a bound of the randomisation
+
+    def start(self, count: int) -> np.ndarray:
+        return self.actor.start(count)
+
+    @abstractmethod
+    def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act: ...
+
+    def finish(self, records: Records) -> Records:
+        """A rollout's records (T, n, size), once it is whole: work done here is done once, and not T times."""
+        return records
+
+
+@dataclass(frozen=True)
+class Sampling(Behaviour):
+    """Draws from the actor's own distribution. Records each `sample`, and its `log_prob` as it was then."""
+
+    def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
+        actor, columns = self.actor, self.actor.columns(spaces)
+
+        def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
+            head, state = actor.head(NUMPY, observation[:, columns], state)
+            sample = actor.actions.sample(actor.weights, head, rng)
+            return actor.actions.decode(NUMPY, sample), {"head": head, "sample": sample}, state
+
+        return act
+
+    def finish(self, records: Records) -> Records:
+        sample = records["sample"]
+        head, rows = (records[name].reshape(-1, sample.shape[-1]) for name in ("head", "sample"))
+        log_prob = self.actor.actions.log_prob(NUMPY, self.actor.weights, head, rows)
+        return {"sample": sample, "log_prob": log_prob.reshape(*sample.shape[:2], 1)}

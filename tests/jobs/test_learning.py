@@ -1,0 +1,49 @@
+"""Whole runs on tiny tasks, each of which only a correct learner can solve."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+
+def result_of(project, arguments, **options):
+    project.train(arguments, pipeline="puzzles.py", **options)
+    return project.summary(options.get("name", "exp"))["result"]
+
+
+def test_actors_with_memory_solve_what_a_plain_one_cannot(project):
+    result = result_of(project, "--set which=memory")
+    assert result["plain"] < 0.7
+    assert result["lstm"] == result["conv"] == 1
+
+    session = onnxruntime.InferenceSession(project.exp / "export/policy.onnx")
+    state = np.zeros((2, 16), np.float32)
+    for cue in ([[-1], [1]], [[0], [0]], [[0], [0]]):
+        action, state = session.run(["action", "next_state"], {"cue": np.float32(cue), "state": state})
+    assert action.tolist() == [[0], [1]]
+
+
+def test_a_blind_student_learns_from_a_teacher_whose_layers_it_keeps_for_that_node(project):
+    result = result_of(project, "--set which=teaching")
+    assert result == {"teacher": 1, "student": 1, "layers_kept": [True, False], "critic_samples": 21 * 256}
+    latent_loss = [value for _, value in project.curve("distill/latent_loss", "distill")]
+    assert latent_loss[-1] < latent_loss[0] / 5
+    shares = [value for _, value in project.curve("distill/teacher_share", "distill")]
+    assert shares[:8] == pytest.approx([1, 5 / 6, 4 / 6, 3 / 6, 2 / 6, 1 / 6, 0, 0], abs=1e-6)
+
+
+def test_a_gate_learns_to_use_the_frozen_primitive_that_knows_the_answer(project):
+    assert result_of(project, "--set which=mixing") == {"first": 1, "mixture": 1, "moved": ["gate"]}
+    returns = [value for _, value in project.curve("episode/return", "train_ppo_2")]
+    assert returns[-1] > returns[0]
+
+
+def test_adr_settles_at_the_known_boundary_whatever_the_ranks_and_across_a_resume(project):
+    first = result_of(project, "--set which=wind --set steps=15360")
+    assert result_of(project, "--set which=wind --set steps=15360", name="spread", n=4) == first
+    assert project.node("train_ppo")["weights_sha256"] == project.node("train_ppo", "spread")["weights_sha256"]
+
+    low, high = result_of(project, "--set which=wind --set steps=38400")["ranges"]
+    bound = np.array([value for _, value in project.curve("adr/wind_high", "train_ppo")])
+    assert (len(bound), low) == (150, -1)
+    assert bound[59] == pytest.approx(first["ranges"][1]) and np.abs(np.diff(bound)).max() < 0.11
+    assert 1.35 < high < 1.65 and 1.25 < bound[-40:].min() and bound.max() < 1.65

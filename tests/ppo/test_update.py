@@ -1,0 +1,127 @@
+"""The compiled update, against the same steps taken one by one, and what goes into it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from models.actions import Continuous
+from models.actor import new_actor
+from models.critic import Critic
+from models.errors import NonFiniteError
+from models.mirror import Flip, Mirror, symmetrized
+from models.networks import Mlp
+from models.ops import NUMPY
+from models.spaces import Spaces
+from ppo.batch import advantages_and_returns
+from ppo.update import compile_update
+from runtime.rollouts import Rollout, as_sequences
+
+MIRROR = Mirror({"x": Flip.of([1, 0, 2], [1, 1, -1])}, Flip.of([1, 0], [-1, -1]))
+SPACES = Spaces({"x": 3}, Continuous.within(-np.ones(2), np.ones(2)), mirror=MIRROR)
+KNOBS = {"learning_rate": 0.01, "clip": 0.2, "entropy": 0.1, "max_grad_norm": 1e9}
+ROWS = 16
+
+
+def prepared(symmetric=False):
+    rng = np.random.default_rng(0)
+    actor = new_actor(SPACES, Mlp((4,)), SPACES.groups, rng, -0.3).with_symmetry(SPACES, symmetric)
+    actor = replace(actor, critic=Critic.new(SPACES, Mlp((4,)), rng, symmetric))
+    sizes = {"actor_input": 3, "critic_input": 3, "sample": 2, "advantage": 1, "value_target": 1}
+    batch = {name: rng.standard_normal((ROWS, 1, size), np.float32) for name, size in sizes.items()}
+    batch["log_prob"] = log_prob(actor, actor.weights, batch)[:, None].astype(np.float32)
+    return actor, batch | {"state": np.zeros((ROWS, 0), np.float32), "carry": np.ones((ROWS, 1, 1), np.float32)}
+
+
+def log_prob(actor, weights, batch):
+    head, _ = actor.network(NUMPY, weights, batch["actor_input"][:, 0], None)
+    return actor.actions.log_prob(NUMPY, weights, head, batch["sample"][:, 0])
+
+
+def updated(actor, batch, minibatches, frozen=(), knobs=KNOBS):
+    return compile_update(actor, SPACES, frozen)([actor.weights, actor.critic.weights], None, batch, minibatches, knobs)
+
+
+def test_it_equals_textbook_ppo_with_finite_differences_and_adam():
+    actor, batch = prepared()
+    minibatches = np.stack([np.random.default_rng(k).permutation(ROWS).reshape(2, -1) for k in range(6)])
+    weights = [{name: np.float64(w) for name, w in each.items()} for each in (actor.weights, actor.critic.weights)]
+    slots = [(array, index) for each in weights for array in each.values() for index in np.ndindex(array.shape)]
+
+    def loss(rows):
+        ratio, advantage = np.exp(log_prob(actor, weights[0], rows) - rows["log_prob"][:, 0]), rows["advantage"][:, 0]
+        value = actor.critic.standard_value(NUMPY, weights[1], rows["critic_input"][:, 0])
+        surrogate = np.minimum(ratio * advantage, ratio.clip(0.8, 1.2) * advantage).mean()
+        return -surrogate + 0.5 * np.mean((value - rows["value_target"][:, 0]) ** 2) - 0.1 * weights[0]["log_std"].sum()
+
+    mean, square = np.zeros((2, len(slots)))
+    for step, chosen in enumerate(minibatches.reshape(12, -1), start=1):
+        rows, gradient = {name: column[chosen] for name, column in batch.items()}, np.zeros(len(slots))
+        here = loss(rows)
+        for k, (array, index) in enumerate(slots):
+            array[index] += 1e-7
+            gradient[k] = (loss(rows) - here) / 1e-7
+            array[index] -= 1e-7
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        for (array, index), change in zip(
+            slots, mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-5), strict=True
+        ):
+            array[index] -= 0.01 * change
+
+    ours, _, figures = updated(actor, batch, minibatches)
+    assert figures["clipped_share"] > 0
+    for got, expected in zip(ours, weights, strict=True):
+        for name in expected:
+            np.testing.assert_allclose(got[name], expected[name], atol=2e-4, err_msg=name)
+
+
+def test_symmetry_equals_training_on_every_sample_and_its_mirror_image():
+    actor, batch = prepared(symmetric=True)
+    flips = {"actor_input": MIRROR.groups["x"], "critic_input": MIRROR.groups["x"], "sample": MIRROR.action}
+    doubled = {name: np.concatenate([x, np.float32(flips.get(name, np.copy)(x))]) for name, x in batch.items()}
+    free = replace(actor, symmetric=False, critic=replace(actor.critic, symmetric=False))
+    held, _, _ = updated(actor, batch, np.tile(np.arange(ROWS), (3, 1, 1)))
+    augmented, _, _ = updated(free, doubled, np.tile(np.arange(2 * ROWS), (3, 1, 1)))
+    for got, expected in zip(held, augmented, strict=True):
+        for name in expected:
+            np.testing.assert_allclose(got[name], expected[name], atol=1e-4, err_msg=name)
+    for name, array in symmetrized(held[0], actor.flips(SPACES)).items():
+        np.testing.assert_allclose(array, held[0][name], atol=1e-7)
+
+
+def test_frozen_parts_stay_bit_for_bit_and_a_diverged_update_is_refused():
+    actor, batch = prepared()
+    update = compile_update(actor, SPACES, actor.weights_of(["layers/0", "log_std"]))
+    arguments = ([actor.weights, actor.critic.weights], None, batch, np.arange(ROWS).reshape(1, 2, -1))
+    (weights, _), _, _ = update(*arguments, KNOBS)
+    assert [name for name in weights if (weights[name] != actor.weights[name]).any()] == ["layers/1/w", "layers/1/b"]
+    with pytest.raises(NonFiniteError, match="thrown away"):
+        update(*arguments, KNOBS | {"learning_rate": np.inf})
+
+
+def rollout(base, truncated, cut):
+    """Of one environment over 4 steps, whose observations count up from `base`."""
+    return Rollout(
+        version=0, observation=base + np.arange(5.0).reshape(5, 1, 1), records={},
+        state=base + np.arange(2.0).reshape(2, 1, 1),
+        reward=np.zeros((4, 1)), terminated=np.zeros((4, 1), bool), truncated=np.arange(4)[:, None] == truncated,
+        cut_observation=np.array([[cut]]), outcomes=[], tests=[], terms={},
+    )  # fmt: skip
+
+
+class Identity:
+    def value(self, observations):
+        return observations[:, 0]
+
+
+def test_each_time_limit_gets_its_own_shards_last_observation():
+    _, returns = advantages_and_returns(Identity(), [rollout(0, 2, 70.0), rollout(10, 0, 90.0)], gamma=1, gae_lambda=0)
+    assert returns.T.tolist() == [[1, 2, 70, 4], [90, 12, 13, 14]]
+
+
+def test_sequences_keep_their_steps_states_and_borders_together():
+    rollouts = [rollout(0, 2, 0.0), rollout(10, 1, 0.0)]
+    batch = as_sequences(rollouts, {"x": np.array([[0, 10], [1, 11], [2, 12], [3, 13]])})
+    assert batch["x"][..., 0].tolist() == [[0, 1], [10, 11], [2, 3], [12, 13]]
+    assert batch["state"][:, 0].tolist() == [0, 10, 1, 11]
+    assert batch["carry"][..., 0].tolist() == [[1, 1], [1, 0], [0, 1], [1, 1]]
