@@ -70,6 +70,9 @@ class Experiment:
         """Take the folder for this process. The lock lasts while the returned file is open, and dies with us."""
         lock = self.folder / ".lock"
         with writing(self.folder):
+            for path in (self.results, self.folder):
+                if path.is_file():
+                    raise InputError(f"{path} is a file, so it cannot hold results. Choose another name or --results.")
             if not lock.exists() and not self.record.exists() and self.folder.exists() and any(self.folder.iterdir()):
                 raise InputError(f"{self.folder} holds files that are no experiment's. Choose another name.")
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,7 @@ def test_help_lists_the_pipelines_once_under_mpiexec(project):
         ("--pipeline walk --set stpes=5", "Did you mean steps"),
         ("--pipeline walk --set train_ppo.learning_rat=1", "Did you mean learning_rate"),
         ("--pipeline walk --set evaluate_standing.episodes=0", "greater than or equal to 1"),
+        ("--results toy.py", "toy.py is a file"),
         ("--time-limit soon", "is no duration"),
     ],
 )
