@@ -23,7 +23,7 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, 
     reach = {  # below and above the nominal value
         "payload": (0, 0.4 * mass),
         "friction": (0.7 * nominal.friction, 0),
-        "motor_strength": (0.3 * _level(nominal, "motor_strength"), 0),
+        "motor_strength": (0.3 * level_of(nominal, "motor_strength"), 0),
         "delay": (0, min(0.172 * period, MAX_DELAY - nominal.delay)),
         "armature": (0, 0.0225 * mass * height**2),
         "joint_friction": (0, 0.0165 * mass * GRAVITY * height),
@@ -33,8 +33,8 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, 
         "payload_x": (0.1 * height,) * 2,
         "payload_y": (0.05 * height,) * 2,
         "link_mass": (0.1 * nominal.link_mass,) * 2,
-        "kp_scale": (0.1 * _level(nominal, "kp_scale"),) * 2,
-        "kd_scale": (0.1 * _level(nominal, "kd_scale"),) * 2,
+        "kp_scale": (0.1 * level_of(nominal, "kp_scale"),) * 2,
+        "kd_scale": (0.1 * level_of(nominal, "kd_scale"),) * 2,
         "joint_damping": (0, 0.25 * float(np.mean(robot.actuator.kd))),
         "encoder_offset": (0, 0.01),
         "imu_roll": (0.01, 0.01),
@@ -43,11 +43,11 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, 
     }
     parameters = {}
     for name, (below, above) in (reach | mild).items():
-        level = _level(nominal, name)
+        level = level_of(nominal, name)
         parameters[name] = Parameter(level - below, level, level + above, adaptive=name in reach)
     for name, ends in limits.items():
         _check_limits(name, ends)
-        level = _level(nominal, name)
+        level = level_of(nominal, name)
         parameters[name] = Parameter(level, level, level, adaptive=name not in mild)
     return parameters
 
@@ -66,7 +66,7 @@ def physics_with(nominal: Physics, values: Values, robot: Robot, rng: np.random.
     return replace(nominal, **changes)
 
 
-def _level(nominal: Physics, name: str) -> float:
+def level_of(nominal: Physics, name: str) -> float:
     """One number for a parameter that may be given by joint."""
     return 0.0 if name == "encoder_offset" else float(np.mean(getattr(nominal, name)))
 

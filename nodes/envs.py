@@ -33,12 +33,12 @@ def quadruped(
     `physics` sets physical parameters, and `calibration` is a `calibration.json` for this robot.
     `adr` randomises the physics, within ranges that adapt (True) or "fixed" ones; `limits` changes how far.
     """
-    from environments.robots.load import read_robot  # workers import this file, and need no URDF reader
+    from environments.robots.load import BUILT_IN, read_robot  # workers import this file, and need no URDF reader
 
     model, files = read_robot(robot)
     for file in files:
         context().track(file)
-    for warning in model.warnings:
+    for warning in () if robot in BUILT_IN else model.warnings:  # only the user's own files are theirs to mend
         console.warn(f"{model.name}: {warning}")
     if calibration is not None:
         from environments.calibration import calibrated

@@ -15,6 +15,7 @@ def pipeline(env: str = "CartPole-v1", algo: Literal["ppo"] = "ppo", steps: int 
         train_step_per_epoch=10,
         minibatch_size=256,
         learning_rate=1e-3,
+        schedule="linear",
         gamma=0.98,
         gae_lambda=0.9,
         critic_hidden=(64, 64),

@@ -69,7 +69,8 @@ class PPO(OnPolicyLearner[PPOSettings]):
         )
         self.actor = replace(actor, weights=actor_weights, critic=replace(critic, weights=critic_weights))
         if s.schedule == "adaptive":
-            self._adaptive_rate = adapted_rate(self._adaptive_rate, figures["kl"], s.target_kl)
+            target = between(s.target_kl, s.final_target_kl, progress)
+            self._adaptive_rate = adapted_rate(self._adaptive_rate, figures["kl"], target)
 
         figures["learning_rate"] = knobs["learning_rate"]
         figures["explained_variance"] = float(1 - advantage.var() / (returns.var() + 1e-12))

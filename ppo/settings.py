@@ -14,8 +14,9 @@ RATE_LIMITS = (1e-6, 1e-2)  # of the adaptive learning rate
 class PPOSettings(OnPolicySettings):
     gamma: Share = 0.95
     gae_lambda: Share = 0.75
-    schedule: Literal["linear", "cosine", "constant", "adaptive"] = "linear"  # of the learning rate
-    target_kl: Positive = 0.02  # of one update, for the adaptive schedule
+    schedule: Literal["linear", "cosine", "constant", "adaptive"] = "adaptive"  # of the learning rate
+    target_kl: Positive = 0.04  # of one update, which the adaptive rate steers for
+    final_target_kl: Positive | None = 0.005  # reached linearly; unset, `target_kl` stays
     clip: Positive = 0.2
     final_clip: Positive | None = None  # reached linearly; unset, `clip` stays
     entropy: NonNegative = 0.0  # the weight of the entropy bonus

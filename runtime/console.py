@@ -1,5 +1,6 @@
 """What the user sees: messages, and one progress line that redraws on a terminal and is plain anywhere else."""
 
+import os
 import shutil
 import sys
 import threading
@@ -29,7 +30,8 @@ def error(text: str) -> None:
 
 def progress(text: str) -> None:
     global _last_progress, _line_open
-    live = sys.stdout.isatty()
+    # Open MPI gives every rank a pseudo-terminal, even where the output goes to a batch log.
+    live = sys.stdout.isatty() and "OMPI_COMM_WORLD_RANK" not in os.environ
     if time.monotonic() - _last_progress < (_LIVE_INTERVAL if live else _PLAIN_INTERVAL):
         return
     _last_progress = time.monotonic()

@@ -33,9 +33,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     about = "describe a robot, test that it stands in both engines, and save a picture"
     parser = commands.add_parser("check", help=about, description=about)
     parser.add_argument("robot", help="a URDF, a robot file, or a built-in robot's name")
-    parser.add_argument(
-        "--picture", type=Path, metavar="FILE", help="default: NAME_standing.png in this folder"
-    )
+    parser.add_argument("--picture", type=Path, metavar="FILE", help="default: NAME_standing.png in this folder")
     parser.set_defaults(run=check)
 
 
@@ -114,9 +112,7 @@ def _stand(simulator: "Simulator") -> tuple[bool, str]:
 
 def _describe(robot: "Robot") -> None:
     actuator, gait = robot.actuator, robot.gait
-    print(
-        f"{robot.name}: {robot.mass:.3f} kg, {len(robot.joints)} joints, {robot.height:.3f} m high standing"
-    )
+    print(f"{robot.name}: {robot.mass:.3f} kg, {len(robot.joints)} joints, {robot.height:.3f} m high standing")
     print(f"actuators: {actuator.kind}; sensors: {', '.join(robot.sensors)}")
     print(f"trot: {gait.frequency:g} Hz, lifting the feet {gait.clearance:g} m")
     forward, left, yaw = (f"{low:g} to {high:g}" for low, high in gait.command_range)

@@ -4,7 +4,7 @@ import argparse
 import json
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from runtime.files import read_json
 from runtime.options import Options
 from runtime.policy_store import PolicyStore, ranked
 from runtime.settings import split_assignment
+from trotline.tables import table
 from trotline.train import seconds
 
 STALE_SECONDS = 30.0  # a live run replaces its summary every few
@@ -64,7 +65,7 @@ def _status(arguments: argparse.Namespace) -> int:
         runs = [_status_or_problem(experiment) for experiment in Experiment.every(arguments.results)]
         rows = [(run["experiment"], run["state"], run["node"] or "", _progress(run)) for run in runs]
         listing = (
-            _table(("experiment", "state", "node", "progress"), rows)
+            table(("experiment", "state", "node", "progress"), rows)
             if runs
             else f"no experiments in {arguments.results}"
         )
@@ -87,12 +88,12 @@ def _status(arguments: argparse.Namespace) -> int:
         )
         for n in run["nodes"]
     ]
-    print("\n" + _table(("node", "state", "steps", "time"), nodes))
+    print("\n" + table(("node", "state", "steps", "time"), nodes))
     if run["state"] in ("running", "unresponsive"):
         columns = ("rank", "role", "host", "pid", "steps_per_second", "idle_seconds")
         print(
             "\n"
-            + _table(
+            + table(
                 (*columns[:4], "steps/s", "idle s"),
                 [[rank.get(key, "") for key in columns] for rank in run["ranks"]],
             )
@@ -194,13 +195,5 @@ def _policies(arguments: argparse.Namespace) -> int:
         )
         for p in listed
     ]
-    print(json.dumps(listed, indent=1) if arguments.json else _table(("policy", "steps", "return", ""), rows))
+    print(json.dumps(listed, indent=1) if arguments.json else table(("policy", "steps", "return", ""), rows))
     return 0
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    cells = [[str(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells
-    )

@@ -31,18 +31,14 @@ def find_foot(
     reaches = [distance(points).max() + radius for points, radius in outlines]
     if reaches and max(reaches) > 0.9 * distance(marker):
         # A sphere near the end is meant as the foot, even if a corner of the shank reaches farther.
-        favoured = [
-            r * (1.05 if s.kind == "sphere" else 1) for r, s in zip(reaches, shank.shapes, strict=True)
-        ]
+        favoured = [r * (1.05 if s.kind == "sphere" else 1) for r, s in zip(reaches, shank.shapes, strict=True)]
         points, radius = outlines[int(np.argmax(favoured))]
         if radius:
             return shank, points[distance(points).argmax()], radius
         return shank, *_fit_sole(points, axis, flatten)
     centre = max(marker, 2 * shank.com if distance(marker) <= distance(shank.com) else marker, key=distance)
     if distance(centre) < 1e-4:
-        raise InputError(
-            f"cannot tell where the leg ends on link {shank.name!r}. Give its foot a <collision>."
-        )
+        raise InputError(f"cannot tell where the leg ends on link {shank.name!r}. Give its foot a <collision>.")
     reading.warn("no collision shape at the foot; given a sphere", shank.name)
     radius = _RADIUS * float(distance(centre))
     return (

@@ -39,20 +39,15 @@ def build_gait(
         lift = by_joint(lift, settings.swing, names, "gait.swing")
         rises = [chain.depth(pose[chain.index]) - chain.depth((pose + lift)[chain.index]) for chain in chains]
         if min(rises) <= 0:
-            raise InputError(
-                "`gait.swing` must lift every foot. Check its signs, or set `gait.clearance` instead."
-            )
+            raise InputError("`gait.swing` must lift every foot. Check its signs, or set `gait.clearance` instead.")
         clearance = settings.clearance or tidy(float(np.mean(rises)))
     usual = [
-        _SIDE_ACTION_SCALE if k in chain.side else _ACTION_SCALE
-        for chain in chains
-        for k in range(len(chain.index))
+        _SIDE_ACTION_SCALE if k in chain.side else _ACTION_SCALE for chain in chains for k in range(len(chain.index))
     ]
     action_scale = by_joint(np.array(usual), settings.action_scale, names, "gait.action_scale")
     guessed = _command_range(chains, pose, scale, frequency, speed_limit)
     ranges = [
-        given or guess
-        for given, guess in zip((commands.forward, commands.left, commands.yaw), guessed, strict=True)
+        given or guess for given, guess in zip((commands.forward, commands.left, commands.yaw), guessed, strict=True)
     ]
     return Gait(frequency, lift, clearance, action_scale, np.array(ranges) + 0.0)
 
@@ -82,9 +77,7 @@ def _command_range(
     chains: list[LegChain], pose: np.ndarray, scale: Scale, frequency: float, speed_limit: np.ndarray
 ) -> list[list[float]]:
     # (legs, 3): the speed along each axis that a leg's best-placed motor can give its foot.
-    foot_speed = np.array(
-        [np.abs(c.jacobian(pose[c.index]) * speed_limit[c.index]).max(axis=1) for c in chains]
-    )
+    foot_speed = np.array([np.abs(c.jacobian(pose[c.index]) * speed_limit[c.index]).max(axis=1) for c in chains])
     along, across, _ = _STRIDE_SPEED * foot_speed.min(axis=0)
     forward = min(scale.speed, frequency * scale.length, along)  # no step is over half a leg long
     half_length, half_width = np.ptp([chain.foot(pose[chain.index])[:2] for chain in chains], axis=0) / 2

@@ -19,10 +19,7 @@ from environments.robots.urdf import read_urdf
 from models.errors import InputError, unknown
 
 BUILT_IN = {
-    **{
-        name: Path(pybullet_data.getDataPath(), name, f"{name}.urdf")
-        for name in ("a1", "aliengo", "mini_cheetah")
-    },
+    **{name: Path(pybullet_data.getDataPath(), name, f"{name}.urdf") for name in ("a1", "aliengo", "mini_cheetah")},
     "servo8": Path(__file__).parent / "servo8" / "servo8.toml",
 }
 _MAX_DENSITY = 20_000  # kg per cubed leg length; real robots have 50 to 1,000
@@ -112,16 +109,12 @@ def _assemble(name: str, skeleton: Skeleton, settings: RobotFile, reading: Readi
     )
 
 
-def _pose(
-    skeleton: Skeleton, chains: list[LegChain], settings: StanceSettings, reading: Reading
-) -> np.ndarray:
+def _pose(skeleton: Skeleton, chains: list[LegChain], settings: StanceSettings, reading: Reading) -> np.ndarray:
     pose = by_joint(np.nan, settings.pose, [joint.name for joint in skeleton.joints], "stance.pose")
     if np.isnan(pose).any():
         guess = standing_pose(skeleton.bodies, chains, settings.knees, settings.height, reading)
         pose = np.where(np.isnan(pose), guess, pose)
     elif settings.knees or settings.height:
-        raise InputError(
-            "`stance.pose` sets every joint, so `knees` and `height` would do nothing. Remove it or them."
-        )
+        raise InputError("`stance.pose` sets every joint, so `knees` and `height` would do nothing. Remove it or them.")
     check_pose(skeleton.bodies, chains, pose, reading)
     return pose

@@ -51,9 +51,7 @@ def read_vertices(path: Path, reading: Reading) -> np.ndarray:
 
     kind = path.suffix.lower().removeprefix(".")
     if kind not in _FORMATS:
-        raise InputError(
-            f"cannot read the collision mesh {path}. Convert it to one of: {', '.join(_FORMATS)}."
-        )
+        raise InputError(f"cannot read the collision mesh {path}. Convert it to one of: {', '.join(_FORMATS)}.")
     content = reading.read_bytes(path, "collision mesh", _MAX_BYTES)
     fix = "Export it again; if it is a Git LFS pointer, run `git lfs pull`."
     if kind == "dae" and b"<!ENTITY" in content:

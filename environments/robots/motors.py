@@ -52,35 +52,25 @@ def finish_joints(
     for key, limit in most.items():
         given = by_joint(np.nan, getattr(settings, key), names, f"joints.{key}")
         losses[key] = _choose(given, skeleton, key, (0.0, limit), 0.0, f"joints.{key}", reading)
-    open_below, open_above = (
-        np.isnan(by_joint(np.nan, t, names, "")) for t in (settings.lower, settings.upper)
-    )
+    open_below, open_above = (np.isnan(by_joint(np.nan, t, names, "")) for t in (settings.lower, settings.upper))
     joints = []
     for chain in chains:
         for k, (j, joint) in enumerate(zip(chain.index, chain.joints, strict=True)):
             lower, upper = joint.lower, joint.upper
             guess = skeleton.declared[j].kind == "revolute" and _placeholder(skeleton.joints[j])
             if guess and (open_below[j] or open_above[j]):
-                reading.warn(
-                    "limits missing, or over a full turn; guessed around the standing pose", joint.name
-                )
+                reading.warn("limits missing, or over a full turn; guessed around the standing pose", joint.name)
                 travel = _SIDE_TRAVEL if k in chain.side else _TRAVEL
                 lower = round(float(pose[j]) - travel, 2) if open_below[j] else lower
                 upper = round(float(pose[j]) + travel, 2) if open_above[j] else upper
-            damping, friction, armature = (
-                float(losses[key][j]) for key in ("damping", "friction", "armature")
-            )
+            damping, friction, armature = (float(losses[key][j]) for key in ("damping", "friction", "armature"))
             joints.append(
-                replace(
-                    joint, lower=lower, upper=upper, damping=damping, friction=friction, armature=armature
-                )
+                replace(joint, lower=lower, upper=upper, damping=damping, friction=friction, armature=armature)
             )
     return tuple(joints)
 
 
-def build_actuator(
-    skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, reading: Reading
-) -> Actuator:
+def build_actuator(skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, reading: Reading) -> Actuator:
     names = [joint.name for joint in skeleton.joints]
     servo = settings.kind == "servo"
     key = "actuator.stall_torque" if servo else "actuator.torque_limit"
@@ -88,9 +78,7 @@ def build_actuator(
     plausible = _PLAUSIBLE_EFFORT[0] * scale.torque, _PLAUSIBLE_EFFORT[1] * scale.torque
     torque = _choose(given, skeleton, "effort", plausible, scale.torque_limit, key, reading)
     given = by_joint(np.nan, settings.speed, names, "actuator.speed")
-    speed = _choose(
-        given, skeleton, "velocity", _PLAUSIBLE_VELOCITY, scale.joint_speed, "actuator.speed", reading
-    )
+    speed = _choose(given, skeleton, "velocity", _PLAUSIBLE_VELOCITY, scale.joint_speed, "actuator.speed", reading)
     if not servo:
         kp = by_joint(scale.kp, settings.kp, names, "actuator.kp")
         return Actuator("pd", kp, by_joint(scale.kd(kp), settings.kd, names, "actuator.kd"), torque, speed)
@@ -101,9 +89,7 @@ def build_actuator(
     return Actuator("servo", kp, kd, torque, speed, deadband, settings.update_rate or _SERVO_RATE)
 
 
-def check_strength(
-    chains: list[LegChain], pose: np.ndarray, mass: float, actuator: Actuator, reading: Reading
-) -> None:
+def check_strength(chains: list[LegChain], pose: np.ndarray, mass: float, actuator: Actuator, reading: Reading) -> None:
     for chain in chains:
         needed = np.abs(chain.jacobian(pose[chain.index])[2]) * mass * GRAVITY / 2
         for joint, weak in zip(chain.joints, needed > actuator.torque_limit[chain.index], strict=True):
@@ -126,11 +112,7 @@ def _choose(
         joint = skeleton.declared[j]
         values[j] = declared = getattr(joint, attribute)
         if not plausible[0] <= declared <= plausible[1]:
-            flaw = (
-                f"{attribute} {declared:g} is implausible for this robot"
-                if declared
-                else f"no {attribute} limit"
-            )
+            flaw = f"{attribute} {declared:g} is implausible for this robot" if declared else f"no {attribute} limit"
             reading.warn(f"{flaw}; using {guess:g} (`{key}` in a robot file sets it)", joint.name)
             values[j] = guess
     return values

@@ -35,9 +35,7 @@ class Reading:
     def read_bytes(self, path: Path, kind: str, limit: int) -> bytes:
         try:
             if not path.is_file():  # a pipe or a device would block, or never end
-                raise InputError(
-                    f"the {kind} {path} {'is not a file' if path.exists() else 'does not exist'}."
-                )
+                raise InputError(f"the {kind} {path} {'is not a file' if path.exists() else 'does not exist'}.")
             with path.open("rb") as file:
                 content = file.read(limit + 1)
         except OSError as error:

@@ -113,9 +113,7 @@ def read_robot_file(path: Path, reading: Reading) -> RobotFile:
     return settings
 
 
-def by_joint(
-    guess: np.ndarray | float, table: dict[str, float], names: Sequence[str], key: str
-) -> np.ndarray:
+def by_joint(guess: np.ndarray | float, table: dict[str, float], names: Sequence[str], key: str) -> np.ndarray:
     """`guess` with the table's entries laid over it: patterns in their order, then exact names."""
     values = np.full(len(names), guess, dtype=float)
     for pattern in sorted(table, key=lambda pattern: pattern in names):
@@ -132,27 +130,19 @@ def _explain(error: Any, path: Path) -> InputError:
     if error["type"] == "missing":
         return InputError(f'{path} has no `{key}`. It starts with: format = {FORMAT} and urdf = "x.urdf".')
     if error["type"] != "extra_forbidden":
-        problem = (
-            "should be a [table]" if error["type"] == "model_type" else error["msg"].removeprefix("Input ")
-        )
+        problem = "should be a [table]" if error["type"] == "model_type" else error["msg"].removeprefix("Input ")
         problem = problem.removeprefix("Value error, ")
         return InputError(f"{path}: `{key}` is {error['input']!r:.80}: {problem}.")
     tables = {"": RobotFile} | {
-        name: type(field.default)
-        for name, field in RobotFile.model_fields.items()
-        if isinstance(field.default, _Table)
+        name: type(field.default) for name, field in RobotFile.model_fields.items() if isinstance(field.default, _Table)
     }
     here, name = "".join(location[:-1]), location[-1]
     homes = [
-        f"under [{home}]" if home else "above the first table"
-        for home, t in tables.items()
-        if name in t.model_fields
+        f"under [{home}]" if home else "above the first table" for home, t in tables.items() if name in t.model_fields
     ]
     if homes:
         return InputError(f"{path}: `{key}` is misplaced. Put `{name}` {' or '.join(homes)}.")
-    return unknown(
-        "key", name, tables[here].model_fields, f"under [{here}] in {path}" if here else f"in {path}"
-    )
+    return unknown("key", name, tables[here].model_fields, f"under [{here}] in {path}" if here else f"in {path}")
 
 
 def _check_combinations(settings: RobotFile, path: Path) -> None:

@@ -35,9 +35,7 @@ class Skeleton:
 
     def weighing(self, mass: float) -> "Skeleton":
         ratio = mass / self.mass
-        bodies = tuple(
-            replace(body, mass=body.mass * ratio, inertia=body.inertia * ratio) for body in self.bodies
-        )
+        bodies = tuple(replace(body, mass=body.mass * ratio, inertia=body.inertia * ratio) for body in self.bodies)
         return replace(self, bodies=bodies)
 
 
@@ -79,9 +77,7 @@ def build_skeleton(
             first = joint is chain[0]
             mount = root @ mounts[joint.name] if first else mounts[joint.name]
             placement = mount.position, mount.rotation, joint.axis
-            joints.append(
-                Joint(joint.name, 0 if first else len(joints), *placement, joint.lower, joint.upper)
-            )
+            joints.append(Joint(joint.name, 0 if first else len(joints), *placement, joint.lower, joint.upper))
             ordered.append(bodies[joint.child])
             declared.append(joint)
         legs.append(Leg(tuple(range(len(joints) - len(chain), len(joints))), *feet[chain[-1].child]))
@@ -120,9 +116,7 @@ def _merge_links(
     bodies, origins = {}, {}
     for name in dict.fromkeys(body for body, _ in placed.values()):
         members = {link: frame for link, (body, frame) in placed.items() if body == name}
-        parts = [
-            frame.body(repair_link(urdf.links[link], mass, size, reading)) for link, frame in members.items()
-        ]
+        parts = [frame.body(repair_link(urdf.links[link], mass, size, reading)) for link, frame in members.items()]
         bodies[name] = give_mass(merge(name, parts), mass, size, reading)
         origins[name] = np.array([frame.position for frame in members.values()])
     return bodies, mounts, origins
@@ -151,11 +145,7 @@ def _checked_size(urdf: Urdf) -> float:
             points, radius = outline(shape)
             reach = np.linalg.norm(points, axis=1).max() + radius
             if reach > 5 * size:
-                fix = (
-                    'add scale="0.001 0.001 0.001" to the <mesh>'
-                    if shape.kind == "mesh"
-                    else "divide by 1000"
-                )
+                fix = 'add scale="0.001 0.001 0.001" to the <mesh>' if shape.kind == "mesh" else "divide by 1000"
                 raise InputError(
                     f"the collision {shape.kind} of link {link.name!r} reaches {reach:.3g} m, on a robot "
                     f"whose joints span {size:.2g} m. If it is in millimetres, {fix}."

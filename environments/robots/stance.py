@@ -95,9 +95,7 @@ def _within(chain: LegChain, angles: np.ndarray, margin: float) -> bool:
     return bool(np.all((chain.lower + margin <= angles) & (angles <= chain.upper - margin)))
 
 
-def _level_pose(
-    stances: list["_LegStance"], height: float, shift: np.ndarray, roomy: bool
-) -> np.ndarray | None:
+def _level_pose(stances: list["_LegStance"], height: float, shift: np.ndarray, roomy: bool) -> np.ndarray | None:
     angles = []
     for stance in stances:
         solution = stance.solve(height, shift, roomy)
@@ -149,9 +147,7 @@ class _LegStance:
 
     def _preference(self, angles: np.ndarray) -> tuple[bool, float]:
         """As drawn; failing that, knees backward, or outward on a sprawling leg."""
-        as_drawn = (
-            abs(self._drawn_bend) > 0.4 and self._drawn_bend * self._bend(*self._chain.place(angles)) > 0
-        )
+        as_drawn = abs(self._drawn_bend) > 0.4 and self._drawn_bend * self._bend(*self._chain.place(angles)) > 0
         x, y, _ = self._knee_offset(angles)
         return bool(as_drawn), float(2 * y * np.sign(self._hip[1]) - x)
 
@@ -184,8 +180,6 @@ def _rest(chain: LegChain) -> np.ndarray:
         trials = np.tile(rest, (1441, 1))
         trials[:, j] = span = _span(chain, j, len(trials))
         points, axes = chain.place(trials)
-        cost = (
-            np.abs(axes[:, -1, 2]) + 0.1 * points[:, -1, 2] / chain.length + 0.01 * np.abs(span - span.mean())
-        )
+        cost = np.abs(axes[:, -1, 2]) + 0.1 * points[:, -1, 2] / chain.length + 0.01 * np.abs(span - span.mean())
         rest[j] = span[cost.argmin()]
     return rest

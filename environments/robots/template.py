@@ -40,9 +40,7 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
         *_entry("Joints to treat as fixed.", "lock", settings.lock),
         *_entry("What the controller may read. It needs gyro and gravity.", "sensors", robot.sensors),
         "\n[actuator]",
-        *_entry(
-            '"pd", or "servo". For a servo, delete kp and kd to have them derived.', "kind", actuator.kind
-        ),
+        *_entry('"pd", or "servo". For a servo, delete kp and kd to have them derived.', "kind", actuator.kind),
         *by_joint("N·m/rad", "kp", actuator.kp),
         *by_joint("N·m·s/rad", "kd", actuator.kd),
         *by_joint(

@@ -6,9 +6,7 @@ from environments.robots.reading import Reading
 from environments.robots.rigid import Frame
 from models.errors import InputError
 
-DIRECTIONS = {
-    sign + name: np.eye(3)[i] * (-1 if sign else 1) for i, name in enumerate("xyz") for sign in ("", "-")
-}
+DIRECTIONS = {sign + name: np.eye(3)[i] * (-1 if sign else 1) for i, name in enumerate("xyz") for sign in ("", "-")}
 
 
 def find_axes(
@@ -24,9 +22,7 @@ def find_axes(
     span = np.ptp(hips, axis=0)
     if up is None:
         # The hips lie in a level plane, and the feet are below it, if they are off it at all.
-        axis = min(
-            (i for i in (2, 1, 0) if "xyz"[i] != (forward or "").lstrip("-")), key=lambda i: span[i].round(3)
-        )
+        axis = min((i for i in (2, 1, 0) if "xyz"[i] != (forward or "").lstrip("-")), key=lambda i: span[i].round(3))
         reach = feet - hips
         up = ("-" if reach[:, axis].mean() > 0.5 * np.linalg.norm(reach, axis=1).mean() else "") + "xyz"[axis]
     if forward is None:

@@ -55,9 +55,7 @@ def read_urdf(path: Path, reading: Reading) -> Urdf:
     """Only <link> and <joint> are read, and no <visual>, so Gazebo tags and visual meshes don't matter."""
     robot = parse_xml(reading.read_text(path, "URDF", _MAX_BYTES), path)
     if robot.tag != "robot":
-        raise robot.error(
-            f"a URDF starts with <robot>, not <{robot.tag}>. Convert SDF or MJCF to URDF first."
-        )
+        raise robot.error(f"a URDF starts with <robot>, not <{robot.tag}>. Convert SDF or MJCF to URDF first.")
     link_elements, joint_elements = _by_name(robot.all("link")), _by_name(robot.all("joint"))
     if not 0 < len(link_elements) <= _MAX_LINKS:
         raise robot.error(f"there are {len(link_elements)} links. A robot needs between 1 and {_MAX_LINKS}.")
@@ -77,9 +75,7 @@ def _by_name(elements: list[Element]) -> dict[str, Element]:
     return named
 
 
-def _as_tree(
-    robot: Element, links: Iterable[str], joints: list[UrdfJoint]
-) -> tuple[str, tuple[UrdfJoint, ...]]:
+def _as_tree(robot: Element, links: Iterable[str], joints: list[UrdfJoint]) -> tuple[str, tuple[UrdfJoint, ...]]:
     no_loops = "A URDF is a tree: remove the joint that closes the loop."
     carrier: dict[str, UrdfJoint] = {}
     for joint in joints:
@@ -105,9 +101,7 @@ def _as_tree(
 
 def _origin(element: Element) -> tuple[np.ndarray, np.ndarray]:
     origin = element.optional("origin")
-    return origin.numbers("xyz", 3, 0.0), Rotation.from_euler(
-        "xyz", origin.numbers("rpy", 3, 0.0)
-    ).as_matrix()
+    return origin.numbers("xyz", 3, 0.0), Rotation.from_euler("xyz", origin.numbers("rpy", 3, 0.0)).as_matrix()
 
 
 def _joint(element: Element, links: dict[str, Element]) -> UrdfJoint:
@@ -207,6 +201,4 @@ class _ShapeReader:
             return None
         vertices, faces = hull
         mirrored = scale.prod() < 0
-        return Shape(
-            "mesh", (), position, rotation, vertices * scale, faces[:, ::-1].copy() if mirrored else faces
-        )
+        return Shape("mesh", (), position, rotation, vertices * scale, faces[:, ::-1].copy() if mirrored else faces)

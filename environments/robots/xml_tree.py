@@ -78,9 +78,7 @@ class _Builder(ContentHandler):
             raise element.unexpanded(f"<{name}>")
         self.count += 1
         if self.count > _MAX_ELEMENTS:
-            raise element.error(
-                f"over {_MAX_ELEMENTS} elements is too large for a URDF. Is it the right file?"
-            )
+            raise element.error(f"over {_MAX_ELEMENTS} elements is too large for a URDF. Is it the right file?")
         parent.children.append(element)
         self.open.append(element)
 
@@ -91,9 +89,7 @@ class _Builder(ContentHandler):
 def parse_xml(text: str, path: Path) -> Element:
     """The root element. ROS accepts the undeclared prefixes of Gazebo tags, so prefixes are plain text."""
     # The text is decoded already, and editors leave blank lines or comments above the declaration.
-    text = (
-        _DECLARATION.sub(lambda match: "\n" * match.group().count("\n"), text[:4096], count=1) + text[4096:]
-    )
+    text = _DECLARATION.sub(lambda match: "\n" * match.group().count("\n"), text[:4096], count=1) + text[4096:]
     builder = _Builder(path)
     try:
         defusedxml.sax.parseString(text.encode(), builder)

@@ -43,16 +43,12 @@ class Dog:
             inertia = f'<inertia ixx="{xx}" iyy="{yy}" izz="{zz}" ixy="0" ixz="0" iyz="0"/>'
             content = f'<inertial>{origin}<mass value="{mass}"/>{inertia}</inertial>'
         if box or sphere:
-            shape = (
-                f'<box size="{self._lengths(box)}"/>' if box else f'<sphere radius="{sphere * self.size}"/>'
-            )
+            shape = f'<box size="{self._lengths(box)}"/>' if box else f'<sphere radius="{sphere * self.size}"/>'
             content += f"<collision>{origin}<geometry>{shape}</geometry></collision>"
         self.add(f'<link name="{name}">{content}</link>')
 
     def joint(self, name, parent, child, at=(0, 0, 0), axis=None, limits=(-1, 1), rpy="0 0 0", kind=None):
-        content = (
-            f'<parent link="{parent}"/><child link="{child}"/><origin xyz="{self._lengths(at)}" rpy="{rpy}"/>'
-        )
+        content = f'<parent link="{parent}"/><child link="{child}"/><origin xyz="{self._lengths(at)}" rpy="{rpy}"/>'
         if axis:
             motor = f'effort="{25 * self.weight * self.size}" velocity="30"'
             content += f'<axis xyz="{axis}"/><limit lower="{limits[0]}" upper="{limits[1]}" {motor}/>'
@@ -122,12 +118,8 @@ def soles():
     def measure(robot, angles):
         frames = [Frame()]
         for joint, angle in zip(robot.joints, angles, strict=True):
-            frames.append(
-                frames[joint.parent] @ Frame(joint.position, joint.rotation @ turn(joint.axis, angle))
-            )
-        return np.array(
-            [frames[leg.joints[-1] + 1].point(leg.foot) - (0, 0, leg.foot_radius) for leg in robot.legs]
-        )
+            frames.append(frames[joint.parent] @ Frame(joint.position, joint.rotation @ turn(joint.axis, angle)))
+        return np.array([frames[leg.joints[-1] + 1].point(leg.foot) - (0, 0, leg.foot_radius) for leg in robot.legs])
 
     return measure
 
@@ -135,8 +127,6 @@ def soles():
 @pytest.fixture
 def assert_same():
     def compare(first, second):
-        np.testing.assert_equal(
-            *(dataclasses.asdict(dataclasses.replace(r, warnings=())) for r in (first, second))
-        )
+        np.testing.assert_equal(*(dataclasses.asdict(dataclasses.replace(r, warnings=())) for r in (first, second)))
 
     return compare

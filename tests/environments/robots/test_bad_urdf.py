@@ -73,9 +73,7 @@ def test_files_that_are_no_urdf(tmp_path, content, message):
         load_robot(tmp_path / "x.urdf")
 
 
-@pytest.mark.parametrize(
-    ("options", "message"), [({"size": 1000}, "millimetres"), ({"mass": 10_000}, "grams")]
-)
+@pytest.mark.parametrize(("options", "message"), [({"size": 1000}, "millimetres"), ({"mass": 10_000}, "grams")])
 def test_wrong_units_are_recognised(make_dog, options, message):
     with pytest.raises(InputError, match=message):
         make_dog(**options).load()

@@ -112,9 +112,7 @@ def test_a_narrow_track_is_widened(dog, soles, assert_sound):
     for leg, side in zip("abcd", (-1, -1, 1, 1), strict=True):
         dog.set(f"{leg}1", "origin", xyz=f"0 {-0.01 * side} 0")
     robot = dog.load()
-    np.testing.assert_allclose(
-        soles(robot, robot.default_pose)[:, 1] / robot.height, [0.43, -0.43] * 2, atol=1e-4
-    )
+    np.testing.assert_allclose(soles(robot, robot.default_pose)[:, 1] / robot.height, [0.43, -0.43] * 2, atol=1e-4)
     assert_sound(robot)
 
 

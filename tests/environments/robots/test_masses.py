@@ -20,9 +20,7 @@ def test_skewed_fixed_links_merge_as_in_mujocos_own_urdf_reader(dog):
     rng = np.random.default_rng(0)
     parent = "c_thigh"
     for name in ("bracket", "rotor", "sensor"):
-        dog.link(
-            name, rng.uniform(0.1, 0.3), rng.uniform(-0.05, 0.05, 3), box=tuple(rng.uniform(0.02, 0.1, 3))
-        )
+        dog.link(name, rng.uniform(0.1, 0.3), rng.uniform(-0.05, 0.05, 3), box=tuple(rng.uniform(0.02, 0.1, 3)))
         rpy = " ".join(map(str, rng.uniform(-2, 2, 3)))
         dog.set(name, "inertial/origin", rpy=" ".join(map(str, rng.uniform(-2, 2, 3))))
         dog.joint(f"{name}_mount", parent, name, rng.uniform(-0.05, 0.05, 3), rpy=rpy)

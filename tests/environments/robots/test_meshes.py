@@ -41,9 +41,7 @@ def test_meshes_are_found_and_reported_as_read(dog, filename):
 def test_another_package_is_found_through_ros_package_path(dog, tmp_path, monkeypatch):
     save_box(tmp_path / "elsewhere" / "parts" / "trunk.stl")
     dog.use_mesh("trunk", "package://parts/trunk.stl")
-    with pytest.raises(
-        InputError, match=r"line \d+: .*package://parts/trunk.stl was not found.*ROS_PACKAGE_PATH"
-    ):
+    with pytest.raises(InputError, match=r"line \d+: .*package://parts/trunk.stl was not found.*ROS_PACKAGE_PATH"):
         dog.load()
     monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "elsewhere"))
     assert dog.load().bodies[0].shapes[0].kind == "mesh"
@@ -60,9 +58,7 @@ def test_a_dae_files_own_unit_is_applied(dog):
     path = save_box(dog.folder / "trunk.dae", (400, 200, 100))
     path.write_text(path.read_text().replace("<up_axis>", '<unit name="mm" meter="0.001"/><up_axis>'))
     dog.use_mesh("trunk", "trunk.dae")
-    np.testing.assert_allclose(
-        np.ptp(dog.load().bodies[0].shapes[0].vertices, axis=0), (0.4, 0.2, 0.1), rtol=1e-6
-    )
+    np.testing.assert_allclose(np.ptp(dog.load().bodies[0].shapes[0].vertices, axis=0), (0.4, 0.2, 0.1), rtol=1e-6)
 
 
 def test_a_round_foot_is_reduced_and_its_sphere_recovered(dog):

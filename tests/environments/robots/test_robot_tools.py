@@ -27,9 +27,7 @@ def test_init_writes_a_file_that_loads_as_the_same_robot(tmp_path, assert_same, 
     assert_same(load_robot(tmp_path / "x.toml"), load_robot(name))
 
 
-def test_init_quotes_odd_names_keeps_guessed_limits_and_never_overwrites(
-    dog, tmp_path, monkeypatch, assert_same
-):
+def test_init_quotes_odd_names_keeps_guessed_limits_and_never_overwrites(dog, tmp_path, monkeypatch, assert_same):
     dog.set("?1", "limit", lower=0, upper=0)
     dog.set("c1", name='épaule "[1].*"')
     monkeypatch.chdir(tmp_path)
@@ -40,9 +38,7 @@ def test_init_quotes_odd_names_keeps_guessed_limits_and_never_overwrites(
         run("init", dog.save())
 
 
-@pytest.mark.parametrize(
-    ("settings", "status", "verdict"), [("", 0, "stands"), ("[actuator]\nkp = 1", 1, "DOES NOT")]
-)
+@pytest.mark.parametrize(("settings", "status", "verdict"), [("", 0, "stands"), ("[actuator]\nkp = 1", 1, "DOES NOT")])
 def test_check_reports_on_both_engines(dog, tmp_path, capsys, settings, status, verdict):
     assert run("check", dog.save(settings), "--picture", tmp_path / "dog.png") == status
     report = capsys.readouterr().out

@@ -7,6 +7,7 @@ from gymnasium import spaces
 import nodes
 
 QUICK = {"rollout_per_epoch": 16, "rollout_len": 16, "minibatch_size": 128, "eval_interval": 0, "learning_rate": 1e-2}
+QUICK |= {"schedule": "linear"}
 
 
 class Recall(gymnasium.Env):
@@ -107,7 +108,7 @@ def teaching():
 
 def mixing():
     env = nodes.gym_env("puzzles:Lookup-v0")
-    first = nodes.train_ppo(nodes.simple_actor(env, hidden=(16,)), env, epoch_nb=20, schedule="adaptive", **QUICK)
+    first = nodes.train_ppo(nodes.simple_actor(env, hidden=(16,)), env, epoch_nb=20, **QUICK | {"schedule": "adaptive"})
     mixture = nodes.mixture_actor(env, [nodes.simple_actor(env, hidden=(4,)), first], gate_hidden=())
     trained = nodes.train_ppo(mixture, env, epoch_nb=10, freeze=("primitives",), **QUICK)
     nodes.export(trained, env)

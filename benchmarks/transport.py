@@ -1,6 +1,6 @@
 """What the warehouse costs: waiting, a round trip, bandwidth beside raw MPI, and parked requests.
 
-.venv/bin/mpiexec -n 3 .venv/bin/python benchmarks/warehouse.py [--huge]
+.venv/bin/mpiexec -n 3 .venv/bin/python benchmarks/transport.py [--huge]
 """
 
 import argparse

@@ -1,0 +1,65 @@
+"""`trotline stress`: sweep each physical parameter in both engines, and show where a stored policy breaks."""
+
+import argparse
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from models.errors import InputError
+from runtime import console
+from runtime.options import Options
+from trotline.tables import table
+from trotline.train import count
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser("stress", help="find the physical parameters at which a policy breaks")
+    add = parser.add_argument
+    add("policy", metavar="EXP", help="an experiment, or one of its policies, as in exp:best")
+    add("--results", type=Path, default=Options("").results, metavar="DIR")
+    add("--parameters", nargs="+", metavar="NAME", help="default: all that the manual lists")
+    add("--episodes", type=count, default=10, metavar="N", help="at each level (default: %(default)s)")
+    add("--jobs", type=count, default=os.cpu_count() or 1, metavar="N", help="processes (default: the cores)")
+    add("--out", type=Path, metavar="DIR", help="for stress.json and stress.png (default: the experiment's stress/)")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from environments.physics.parameters import ENGINES
+    from environments.stress import sweeps
+    from runtime.files import write_bytes, write_json
+    from trotline import stress_report
+    from trotline.stored_runs import stored_robot_policy
+
+    experiment, actor, env, pipeline = stored_robot_policy(arguments.policy, arguments.results)
+    if "physics" in actor.inputs:
+        raise InputError(f"{arguments.policy} is a teacher, which is told the physics. Name a student, as EXP:NODE.")
+    levels = sweeps(env.robot, env.physics, arguments.parameters)
+    cases = [(engine, "", 0.0) for engine in ENGINES]  # the nominal robot, which every sweep shares
+    cases += [(engine, name, value) for name, values in levels.items() for value in values[1:] for engine in ENGINES]
+    measured = {}
+    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn"), _load, (pipeline,)) as pool:
+        futures = [pool.submit(stress_report.measure, actor, env, *case, arguments.episodes) for case in cases]
+        for case, future in zip(cases, futures, strict=True):
+            measured[case] = future.result()
+            console.progress(f"stress: {len(measured)}/{len(cases)} settings")
+    report = stress_report.assemble(levels, measured, top_speed=float(env.robot.gait.command_range[0, 1]))
+
+    folder = arguments.out or experiment.folder / "stress"
+    header = {"policy": arguments.policy, "weights_sha256": actor.sha256(), "episodes": arguments.episodes}
+    write_json(folder / "stress.json", header | report)
+    write_bytes(folder / "stress.png", stress_report.plot(report, f"{arguments.policy}, simulated {env.robot.name}"))
+    console.say(table(*stress_report.rows(report)))
+    console.say(
+        f"\n{stress_report.legend(report)}\nevery level: {folder / 'stress.json'}\nplot: {folder / 'stress.png'}"
+    )
+    return 0
+
+
+def _load(pipeline: str | None) -> None:
+    """A user's task must be importable in each process of the pool."""
+    from trotline import pipeline_files
+
+    if pipeline:
+        pipeline_files.load(pipeline)

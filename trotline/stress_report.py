@@ -1,0 +1,101 @@
+"""Measuring one setting of a stress test, and turning all of them into a table and a plot."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from environments.physics.parameters import ENGINES, Engine
+from environments.quadruped import Quadruped
+from environments.quadruped_setup import describe
+from environments.randomized import physics_with
+from environments.stress import UNITS
+from models.actor import Actor
+from runtime.evaluation import play
+
+MOST_FALLS = 0.1  # a level with more breaks the policy
+MOST_ERROR = 0.25  # and so does one with a larger speed error, as a share of the top speed
+_COLOURS = {"pybullet": "#0072b2", "mujoco": "#d55e00"}
+
+Case = tuple[Engine, str, float]
+Figures = dict[str, float | None]
+
+
+def measure(actor: Actor, env: Quadruped, engine: Engine, name: str, value: float, episodes: int) -> Figures:
+    """With `name` held at `value`, or the nominal robot where `name` is empty."""
+    physics = physics_with(env.physics, {name: value} if name else {}, env.robot, np.random.default_rng(0))
+    held = describe(env.robot, engine, env.task, env.rewards, vars(physics))
+    outcomes = play((0, episodes), actor, held, seed=0, node="stress")
+    figures = held.summarize(outcomes)
+    return {key: figures.get(key) for key in ("fall_rate", "speed_error", "return")}
+
+
+def assemble(
+    levels: Mapping[str, Sequence[float]], measured: Mapping[Case, Figures], top_speed: float
+) -> dict[str, Any]:
+    most_error, parameters = MOST_ERROR * top_speed, {}
+    for name, values in levels.items():
+        parameters[name] = entry = {"unit": UNITS.get(name, ""), "levels": values}
+        for engine in ENGINES:
+            rows = [measured[engine, "", 0.0], *(measured[engine, name, value] for value in values[1:])]
+            causes = [_cause(row, most_error) for row in rows]
+            first = next((index for index, cause in enumerate(causes) if cause), None)
+            entry[engine] = {
+                **{key: [row[key] for row in rows] for key in rows[0]},
+                "breaks_at": None if first is None else values[first],
+                "cause": None if first is None else causes[first],
+            }
+    return {"most_falls": MOST_FALLS, "most_speed_error": most_error, "parameters": parameters}
+
+
+def _cause(figures: Figures, most_error: float) -> str | None:
+    if (figures["fall_rate"] or 0) > MOST_FALLS:
+        return "falls"
+    return "tracking" if (figures["speed_error"] or 0) > most_error else None
+
+
+def rows(report: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    def verdict(result: Mapping[str, Any]) -> str:
+        return "holds" if result["cause"] is None else f"{result['breaks_at']:.3g} ({result['cause']})"
+
+    body = [
+        [
+            name,
+            each["unit"],
+            f"{each['levels'][0]:.3g} to {each['levels'][-1]:.3g}",
+            *(verdict(each[e]) for e in ENGINES),
+        ]
+        for name, each in report["parameters"].items()
+    ]
+    return ["parameter", "unit", "swept", *(f"breaks in {engine} at" for engine in ENGINES)], body
+
+
+def legend(report: Mapping[str, Any]) -> str:
+    falls, error = report["most_falls"], report["most_speed_error"]
+    return f"It breaks where over {falls:.0%} of episodes fall, or the speed error passes {error:.2g} m/s."
+
+
+def plot(report: Mapping[str, Any], title: str) -> bytes:
+    """A PNG with one panel a parameter."""
+    from matplotlib.figure import Figure
+
+    count = len(report["parameters"])
+    columns = min(count, 4)
+    figure = Figure(figsize=(max(3.2 * columns, 7), 2.4 * math.ceil(count / columns) + 1), layout="constrained")
+    for index, (name, each) in enumerate(report["parameters"].items()):
+        axes = figure.add_subplot(math.ceil(count / columns), columns, index + 1)
+        for engine, colour in _COLOURS.items():
+            errors = [math.nan if error is None else error for error in each[engine]["speed_error"]]
+            axes.plot(each["levels"], errors, "o-", color=colour, markersize=3, label=f"{engine}: speed error, m/s")
+            axes.plot(each["levels"], each[engine]["fall_rate"], "x:", color=colour, label=f"{engine}: share of falls")
+            if each[engine]["cause"]:
+                axes.axvspan(each[engine]["breaks_at"], each["levels"][-1], color=colour, alpha=0.12, linewidth=2)
+        axes.set(xlabel=f"{name}, {each['unit']}" if each["unit"] else name, ylim=(-0.03, 1.03))
+        axes.xaxis.set_inverted(each["levels"][-1] < each["levels"][0])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=columns if columns > 2 else 2)
+    figure.suptitle(f"{title}: shaded from where it breaks", parse_math=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()
