@@ -1,4 +1,7 @@
-"""n robots in one PyBullet world, far apart and each on its own ground: a world costs 35 MB."""
+"""n robots in a few PyBullet worlds, far apart and each on its own ground."""
+
+import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +18,9 @@ from environments.robots.model import Robot
 SOLVER_ITERATIONS = 10
 # A heavy rotor on a light link converges slowly. The solver stops early for each robot that has converged.
 ROTOR_ITERATIONS = 100
+# For each robot, PyBullet searches the constraints of all the robots in its world. But a world costs 33 MB.
+WORLD_ROWS = 11
+MAX_WORLDS = 3
 SPACING = 100.0  # m between rows. Only rows 30 apart could ever meet each other's ground.
 
 
@@ -28,18 +34,13 @@ class BulletBackend:
         self._com, self._axes = robot.bodies[0].com, principal_axes(robot.bodies[0].inertia)[1]
         self._spin_to_com = np.cross(np.eye(3), self._com)
 
-        self.client = client = Client()
-        client.setGravity(0.0, 0.0, -GRAVITY)
-        client.setPhysicsEngineParameter(
-            fixedTimeStep=PHYSICS_DT,
-            enableFileCaching=0,
-            collisionFilterMode=0,  # both bodies' masks must agree
-            useSplitImpulse=0,  # with it, a joint far past its limit is never pushed back
-            contactERP=0.2,
-        )
+        worlds = min(math.ceil(count / WORLD_ROWS), MAX_WORLDS)
+        edges = [count * world // worlds for world in range(worlds + 1)]
+        self._worlds = {_open_world(): slice(*ends) for ends in pairwise(edges)}
+        self.clients = [client for client, rows in self._worlds.items() for _ in range(count)[rows]]  # by row
         self._files = robot_files(robot)
         self.bodies = [self._load(row) for row in range(count)]
-        self.grounds = [Ground(client, terrain, _ground_group(row)) for row in range(count)]
+        self.grounds = [Ground(client, terrain, _ground_group(row)) for row, client in enumerate(self.clients)]
 
         self._origin = SPACING * np.outer(np.arange(count), [0.0, 1.0, 0.0])
         self._tilt = np.tile(np.eye(3), (count, 1, 1))
@@ -47,12 +48,12 @@ class BulletBackend:
         self._physics: dict[int, Physics] = {}
         self._rotors: dict[int, Rotors] = {}
         self._payloads: dict[int, Payload] = {}
-        self._forces: dict[int, list[float]] = {}  # by body
+        self._forces: dict[Client, dict[int, list[float]]] = {client: {} for client in self._worlds}  # by body
         self._joint_pos, self._joint_vel, self._torque = np.zeros((3, count, len(self._joints)))
         self._base = np.zeros((count, 13))  # position, quaternion, velocity and spin, as PyBullet has them
 
     def configure(self, row: int, physics: Physics) -> None:
-        client, body, motors = self.client, self.bodies[row], self._motors
+        client, body, motors = self.clients[row], self.bodies[row], self._motors
         before, self._physics[row], scale = self._physics.get(row), physics, physics.link_mass
         if before is None or before.link_mass != scale:
             for index in range(self._fixed_base, len(self._moments)):  # a mass would set a fixed base free
@@ -67,7 +68,7 @@ class BulletBackend:
             self._rotors[row] = Rotors(client, body, len(self._joints), self._origin[row])
         if row in self._rotors:
             self._rotors[row].configure(motors.armature[row])
-        iterations = ROTOR_ITERATIONS if motors.armature.any() else SOLVER_ITERATIONS
+        iterations = ROTOR_ITERATIONS if motors.armature[self._worlds[client]].any() else SOLVER_ITERATIONS
         client.setPhysicsEngineParameter(numSolverIterations=iterations)
         if row not in self._payloads and physics.payload and not self._fixed_base:
             self._payloads[row] = Payload(client, body)
@@ -78,9 +79,9 @@ class BulletBackend:
         self.grounds[row].configure(physics.friction, physics.roughness)
         self._tilt[row] = levelling(physics)
         self._sloped = bool((self._tilt != np.eye(3)).any())
-        self._forces.pop(body, None)
+        self._forces[client].pop(body, None)
         if physics.force_x or physics.force_y:
-            self._forces[body] = (self._tilt[row] @ (physics.force_x, physics.force_y, 0.0)).tolist()
+            self._forces[client][body] = (self._tilt[row] @ (physics.force_x, physics.force_y, 0.0)).tolist()
 
     def place(
         self,
@@ -92,7 +93,7 @@ class BulletBackend:
     ) -> None:
         if not np.isfinite(self._base[row]).all():
             self._replace(row)
-        client, body, tilt = self.client, self.bodies[row], self._tilt[row]
+        client, body, tilt = self.clients[row], self.bodies[row], self._tilt[row]
         centre = self._origin[row] + tilt @ (position + rotation @ self._com)
         axes = tilt @ rotation @ self._axes
         velocity = np.zeros(3) if self._fixed_base else tilt @ velocity
@@ -113,35 +114,19 @@ class BulletBackend:
 
     def kick(self, row: int, velocity: np.ndarray) -> None:
         velocity = self._tilt[row] @ velocity
-        self.client.resetBaseVelocity(self.bodies[row], self._base[row, 7:10] + velocity)
+        self.clients[row].resetBaseVelocity(self.bodies[row], self._base[row, 7:10] + velocity)
         if row in self._payloads:
             self._payloads[row].kick(velocity)
 
     def step(self) -> None:
-        """The hot loop. It calls PyBullet directly, as going through `Client` would double a call's cost."""
-        client, bodies, joints, shape = self.client.id, self.bodies, self._joints, self._torque.shape
-        drive, mode, joint_states = (
-            bullet.setJointMotorControlArray,
-            bullet.TORQUE_CONTROL,
-            bullet.getJointStates,
-        )
-        for substep in range(SUBSTEPS):
-            torque = self._torque = self._motors.torque(substep, self._joint_pos, self._joint_vel)
-            if self._damped:
-                torque = torque - self._motors.damping * self._joint_vel
-            for body, forces in zip(bodies, torque.tolist(), strict=True):
-                drive(body, joints, mode, forces=forces, physicsClientId=client)
-            for body, force in self._forces.items():
-                centre = bullet.getBasePositionAndOrientation(body, client)[0]
-                bullet.applyExternalForce(body, -1, force, centre, bullet.WORLD_FRAME, client)
-            bullet.stepSimulation(client)
-            speeds = [state[1] for body in bodies for state in joint_states(body, joints, client)]
-            self._joint_vel = np.fromiter(speeds, float, len(speeds)).reshape(shape)
-            self._joint_pos += PHYSICS_DT * self._joint_vel  # as PyBullet does, and cheaper than reading it
+        """World by world, so that each stays in the cache for all of its physics steps."""
         base: list[float] = []
-        for body in bodies:
-            for part in bullet.getBasePositionAndOrientation(body, client) + bullet.getBaseVelocity(body, client):
-                base += part
+        for client, rows in self._worlds.items():
+            self._advance(client.id, rows, self._forces[client])
+            for body in self.bodies[rows]:
+                pose = bullet.getBasePositionAndOrientation(body, client.id)
+                for part in pose + bullet.getBaseVelocity(body, client.id):
+                    base += part
         self._base = np.fromiter(base, float, len(base)).reshape(-1, 13)
 
     def read(self) -> State:
@@ -155,10 +140,30 @@ class BulletBackend:
         return State(centre - rotation @ self._com, rotation, velocity, gyro, *joints)
 
     def close(self) -> None:
-        self.client.close()
+        for client in self._worlds:
+            client.close()
+
+    def _advance(self, client: int, rows: slice, pulls: dict[int, list[float]]) -> None:
+        """The hot loop. It calls PyBullet directly, as going through `Client` would double a call's cost."""
+        bodies, joints, motors = self.bodies[rows], self._joints, self._motors
+        drive, mode, joint_states = bullet.setJointMotorControlArray, bullet.TORQUE_CONTROL, bullet.getJointStates
+        joint_pos, joint_vel = self._joint_pos[rows], self._joint_vel[rows]
+        for substep in range(SUBSTEPS):
+            torque = motors.torque(substep, joint_pos, joint_vel, rows)
+            net = torque - motors.damping[rows] * joint_vel if self._damped else torque
+            for body, forces in zip(bodies, net.tolist(), strict=True):
+                drive(body, joints, mode, forces=forces, physicsClientId=client)
+            for body, force in pulls.items():
+                centre = bullet.getBasePositionAndOrientation(body, client)[0]
+                bullet.applyExternalForce(body, -1, force, centre, bullet.WORLD_FRAME, client)
+            bullet.stepSimulation(client)
+            speeds = [state[1] for body in bodies for state in joint_states(body, joints, client)]
+            joint_vel = np.fromiter(speeds, float, len(speeds)).reshape(joint_pos.shape)
+            joint_pos += PHYSICS_DT * joint_vel  # as PyBullet does, and cheaper than reading it
+        self._joint_vel[rows], self._torque[rows] = joint_vel, torque
 
     def _load(self, row: int) -> int:
-        client = self.client
+        client = self.clients[row]
         body = client.load(self._files, useFixedBase=self._fixed_base)
         free_joints(client, body, len(self._joints))
         for link in (-1, *self._joints):
@@ -168,13 +173,27 @@ class BulletBackend:
 
     def _replace(self, row: int) -> None:
         """A body that has once been non-finite never collides again, so the row gets new ones."""
+        client = self.clients[row]
         for extra in (self._rotors.pop(row, None), self._payloads.pop(row, None)):
             if extra is not None:
-                self.client.removeBody(extra.body)
-        self.client.removeBody(self.bodies[row])
-        self._forces.pop(self.bodies[row], None)
+                client.removeBody(extra.body)
+        client.removeBody(self.bodies[row])
+        self._forces[client].pop(self.bodies[row], None)
         self.bodies[row] = self._load(row)
         self.configure(row, self._physics.pop(row))
+
+
+def _open_world() -> Client:
+    client = Client()
+    client.setGravity(0.0, 0.0, -GRAVITY)
+    client.setPhysicsEngineParameter(
+        fixedTimeStep=PHYSICS_DT,
+        enableFileCaching=0,
+        collisionFilterMode=0,  # both bodies' masks must agree
+        useSplitImpulse=0,  # with it, a joint far past its limit is never pushed back
+        contactERP=0.2,
+    )
+    return client
 
 
 def _ground_group(row: int) -> int:

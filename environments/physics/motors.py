@@ -8,6 +8,7 @@ from environments.robots.model import Robot
 from models.errors import InputError
 
 _HISTORY = round(MAX_DELAY / PHYSICS_DT) // SUBSTEPS + 2
+_ALL = slice(None)
 
 
 def by_joint(physics: Physics, name: str, joints: int) -> float | np.ndarray:
@@ -83,23 +84,23 @@ class Motors:
             self.late = self._history[(self._steps - self._lag) % _HISTORY, self._rows]
             self.early = self._history[(self._steps - self._lag - 1) % _HISTORY, self._rows]
 
-    def torque(self, substep: int, joint_pos: np.ndarray, joint_vel: np.ndarray) -> np.ndarray:
-        """Call once for each physics step, in order."""
-        target = self.late
+    def torque(self, substep: int, joint_pos: np.ndarray, joint_vel: np.ndarray, rows: slice = _ALL) -> np.ndarray:
+        """Call once for each physics step of `rows`, in order, with the joints of those rows."""
+        target = self.late[rows]
         if self._delayed:
-            target = np.where((substep < self.switch)[:, None], self.early, target)
-        error = self._servo_error(target, joint_pos) if self._servo else target - joint_pos
-        torque = self.kp * error - self.kd * joint_vel
-        limit = self.limit
+            target = np.where(substep < self.switch[rows, None], self.early[rows], target)
+        error = self._servo_error(target, joint_pos, rows) if self._servo else target - joint_pos
+        torque = self.kp[rows] * error - self.kd[rows] * joint_vel
+        limit = self.limit[rows]
         if not self._all_plain:  # speed takes away driving torque only: braking keeps the whole limit
-            limit = limit * (1 - self._droop * joint_vel * np.sign(torque)).clip(0, 1)
+            limit = limit * (1 - self._droop[rows] * joint_vel * np.sign(torque)).clip(0, 1)
         return np.maximum(np.minimum(torque, limit), -limit)
 
-    def _servo_error(self, target: np.ndarray, joint_pos: np.ndarray) -> np.ndarray:
+    def _servo_error(self, target: np.ndarray, joint_pos: np.ndarray, rows: slice) -> np.ndarray:
         share = self._actuator.update_rate * PHYSICS_DT or 1.0  # updates in a physics step
-        due = (self._clock * share + 1e-9) % 1 < share
-        self._clock += 1
-        np.copyto(self._held, target, where=due[:, None])
-        error = self._held - joint_pos
+        due = (self._clock[rows] * share + 1e-9) % 1 < share
+        self._clock[rows] += 1
+        np.copyto(self._held[rows], target, where=due[:, None])
+        error = self._held[rows] - joint_pos
         # Torque rises from zero at the deadband's edge: a jump there would make a loaded servo buzz.
         return error - error.clip(-self._actuator.deadband, self._actuator.deadband)

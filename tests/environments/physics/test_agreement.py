@@ -18,7 +18,7 @@ def tensor(moments, quaternion):
 def test_masses_and_inertias_are_the_models_in_both_engines(rig, robot, scale):
     bullet, other = (rig(robot, engine, Physics(link_mass=scale)).backend for engine in ENGINES)
     for index, body in enumerate(robot.bodies):
-        mass, _, moments, com, quaternion, *_ = bullet.client.getDynamicsInfo(bullet.bodies[0], index - 1)
+        mass, _, moments, com, quaternion, *_ = bullet.clients[0].getDynamicsInfo(bullet.bodies[0], index - 1)
         twin = other.worlds[0].model.body(f"body{index}")
         assert [mass, twin.mass[0]] == pytest.approx([scale * body.mass] * 2)
         np.testing.assert_allclose([com, twin.ipos], [body.com] * 2, atol=1e-7)
@@ -66,7 +66,7 @@ def engine_contacts(simulator, engine):
     """By leg: whether the engine's last physics step pressed on its last body."""
     backend, feet = simulator.backend, [leg.joints[-1] for leg in simulator.robot.legs]
     if engine == "pybullet":
-        pressed = [point[3] for point in backend.client.getContactPoints(backend.bodies[0]) if point[9] > 0]
+        pressed = [point[3] for point in backend.clients[0].getContactPoints(backend.bodies[0]) if point[9] > 0]
     else:
         world = backend.worlds[0]
         pressed = world.model.geom_bodyid[world.data.contact.geom].ravel() - 2
@@ -91,9 +91,9 @@ def test_joints_and_feet_are_where_the_engine_has_them(rig, robot, engine):
     for leg, foot in zip(robot.legs, motion.foot_position[0], strict=True):
         joint = leg.joints[-1]
         if engine == "pybullet":
-            state = backend.client.getLinkState(backend.bodies[0], joint, computeForwardKinematics=True)
+            state = backend.clients[0].getLinkState(backend.bodies[0], joint, computeForwardKinematics=True)
             position, rotation = state[4], from_quaternions(np.array([state[5]]))[0]
-            angle = backend.client.getJointState(backend.bodies[0], joint)[0]
+            angle = backend.clients[0].getJointState(backend.bodies[0], joint)[0]
             assert angle == pytest.approx(motion.joint_pos[0, joint], abs=1e-12)
         else:
             world = backend.worlds[0]

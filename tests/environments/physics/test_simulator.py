@@ -60,7 +60,7 @@ def test_nothing_is_left_of_the_last_episodes_physics(rig, a1, engine):
 
 def test_resets_add_no_bodies_to_pybullet(rig, a1):
     simulator = rig(a1, "pybullet", EVERYTHING)
-    client = simulator.backend.client
+    client = simulator.backend.clients[0]
     before = client.getNumBodies(), client.getNumConstraints()
     for physics in (Physics(), replace(EVERYTHING, roughness=0.03, payload=1.0)) * 3:
         simulator.restart([0], [physics])
