@@ -6,15 +6,12 @@
 import argparse
 import os
 import statistics
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # or this file would shadow the package
 
 import numpy as np
 import psutil

@@ -36,10 +36,11 @@ def quadruped(
     from environments.robots.load import BUILT_IN, read_robot  # workers import this file, and need no URDF reader
 
     model, files = read_robot(robot)
-    for file in files:
-        context().track(file)
-    for warning in () if robot in BUILT_IN else model.warnings:  # only the user's own files are theirs to mend
-        console.warn(f"{model.name}: {warning}")
+    if robot not in BUILT_IN:  # those files are not the user's to mend, and move with the installation
+        for file in files:
+            context().track(file)
+        for warning in model.warnings:
+            console.warn(f"{model.name}: {warning}")
     if calibration is not None:
         from environments.calibration import calibrated
 

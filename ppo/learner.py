@@ -22,7 +22,7 @@ from runtime.rollouts import Rollout, as_sequences, stacked
 class PPO(OnPolicyLearner[PPOSettings]):
     LIVE = (
         "learning_rate", "final_rate_share", "target_kl", "clip", "entropy", "gamma", "gae_lambda", "max_grad_norm",
-        "adr_test_prob",
+        "schedule", "adr_test_prob",
     )  # fmt: skip
 
     def __init__(self, context: Context, actor: Actor, env: Env, settings: PPOSettings) -> None:

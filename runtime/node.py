@@ -17,6 +17,7 @@ from runtime.files import DamagedError, plain
 from runtime.ledger import NodeRecord
 from runtime.run import Run, current_run
 from runtime.settings import REQUIRED, Parameter, parameters, resolved
+from runtime.sources import task_edits
 
 R = TypeVar("R")
 
@@ -92,6 +93,8 @@ def _describe(name: str, kind: NodeKind, arguments: Mapping[str, Any], seed: int
             description.add(key, value, parameter.default)
         except codec.UnstorableError as error:
             raise InputError(f"{name}.{key}: {error}") from None
+    if "task" in kind.parameters:
+        description.add("environments/tasks", task_edits(), None)
     return description
 
 

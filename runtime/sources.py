@@ -1,5 +1,6 @@
 """The user's own code behind a run: finding it, noticing edits to it, and keeping a copy."""
 
+import hashlib
 import site
 import sys
 import sysconfig
@@ -15,6 +16,16 @@ _OURS = (
     *("start_training.py", "trotline", "pipelines", "nodes", "league", "rts", "ppo", "offpolicy", "distillation"),
     *("runtime", "environments", "models", "warehouse"),
 )
+
+# The digest of the built-in task as released. An edit in a checkout is the user's code, and an upgrade is not.
+RELEASED_TASK = "0"
+
+
+def task_edits() -> str | None:
+    """A digest of the built-in task's files, or None if they are as released."""
+    texts = [(_HOME / "environments/tasks" / name).read_text() for name in ("terms.py", "walking.py")]
+    digest = hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+    return None if digest == RELEASED_TASK else f"sha256:{digest}"
 
 
 def user_modules() -> dict[str, Path]:

@@ -46,4 +46,4 @@ def test_adr_settles_at_the_known_boundary_whatever_the_ranks_and_across_a_resum
     bound = np.array([value for _, value in project.curve("adr/wind_high", "train_ppo")])
     assert (len(bound), low) == (150, -1)
     assert bound[59] == pytest.approx(first["ranges"][1]) and np.abs(np.diff(bound)).max() < 0.11
-    assert 1.35 < high < 1.65 and 1.25 < bound[-40:].min() and bound.max() < 1.65
+    assert 1.35 < high < 1.65 and bound[-40:].min() > 1.25 and bound.max() < 1.65

@@ -1,0 +1,63 @@
+"""What the benchmarks share: starting a training run, and reading what it left."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import trotline  # noqa: F401  (caps BLAS's threads before NumPy loads)
+from runtime import codec
+from trotline.supervisor import find_launcher
+
+SCRIPT = Path(__file__).resolve().parents[1] / "start_training.py"
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    made.add_argument("--results", type=Path, default=Path("results/benchmarks"), help="finished runs are reused")
+    made.add_argument("-n", dest="ranks", type=int, default=4, help="ranks; 1 runs without mpiexec")
+    return made
+
+
+def command(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any]) -> list[str]:
+    launcher = [find_launcher() or "mpiexec", "-n", str(ranks)] if ranks > 1 else []
+    flags = [f"--results={folder.parent}", f"--pipeline={pipeline}", f"--seed={seed}"]
+    return [
+        *launcher,
+        sys.executable,
+        str(SCRIPT),
+        folder.name,
+        *flags,
+        *(f"--set={k}={v}" for k, v in settings.items()),
+    ]
+
+
+def train(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any]) -> dict[str, Any]:
+    """Returns the run's summary."""
+    run = subprocess.run(command(folder, ranks, pipeline, seed, settings), capture_output=True, text=True)
+    if run.returncode or summary(folder)["state"] != "finished":
+        sys.exit(run.stdout + run.stderr)
+    return summary(folder)
+
+
+def summary(folder: Path) -> dict[str, Any]:
+    path = folder / "summary.json"
+    return json.loads(path.read_text()) if path.exists() else {"state": None, "nodes": [], "ranks": []}
+
+
+def node(run: dict[str, Any], name: str = "train_ppo") -> dict[str, Any]:
+    return next((each for each in run["nodes"] if each["name"] == name), {})
+
+
+def stored(folder: Path, name: str) -> Any:
+    """What that node returned."""
+    return codec.load(folder / "models" / name / "result.npz")
+
+
+def show(label: str, figures: dict[str, Any]) -> None:
+    cells = (
+        f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
+    )
+    print(f"{label}: {'  '.join(cells)}", flush=True)
