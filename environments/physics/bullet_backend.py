@@ -12,12 +12,15 @@ from environments.physics.bullet_urdf import robot_files
 from environments.physics.motors import Motors
 from environments.physics.parameters import GRAVITY, PHYSICS_DT, SUBSTEPS, Physics
 from environments.physics.rotations import from_quaternions, principal_axes, to_quaternion, unrotate
+from environments.physics.stability import joint_inertia
 from environments.physics.terrain import Terrain, levelling
 from environments.robots.model import Robot
 
 SOLVER_ITERATIONS = 10
 # A heavy rotor on a light link converges slowly. The solver stops early for each robot that has converged.
-ROTOR_ITERATIONS = 100
+MAX_ITERATIONS = 100
+# Of the link's inertia. Above this, friction acts on the rotor: the same motion, which the solver finds sooner.
+HEAVY_ROTOR = 0.5
 # For each robot, PyBullet searches the constraints of all the robots in its world. But a world costs 33 MB.
 WORLD_ROWS = 11
 MAX_WORLDS = 3
@@ -33,6 +36,7 @@ class BulletBackend:
         self._moments = [principal_axes(body.inertia)[0] for body in robot.bodies]
         self._com, self._axes = robot.bodies[0].com, principal_axes(robot.bodies[0].inertia)[1]
         self._spin_to_com = np.cross(np.eye(3), self._com)
+        self._link_inertia = 1 / np.linalg.inv(joint_inertia(robot, robot.default_pose)).diagonal()
 
         worlds = min(math.ceil(count / WORLD_ROWS), MAX_WORLDS)
         edges = [count * world // worlds for world in range(worlds + 1)]
@@ -45,6 +49,7 @@ class BulletBackend:
         self._origin = SPACING * np.outer(np.arange(count), [0.0, 1.0, 0.0])
         self._tilt = np.tile(np.eye(3), (count, 1, 1))
         self._sloped = self._damped = False
+        self._iterations = np.full(count, SOLVER_ITERATIONS)
         self._physics: dict[int, Physics] = {}
         self._rotors: dict[int, Rotors] = {}
         self._payloads: dict[int, Payload] = {}
@@ -59,17 +64,22 @@ class BulletBackend:
             for index in range(self._fixed_base, len(self._moments)):  # a mass would set a fixed base free
                 mass, moments = scale * self._robot.bodies[index].mass, scale * self._moments[index]
                 client.changeDynamics(body, index - 1, mass=mass, localInertiaDiagonal=moments.tolist())
-        # Dry friction is a motor that tries to stop the joint with that much torque.
-        friction = motors.friction[row].tolist()
-        client.setJointMotorControlArray(body, self._joints, bullet.VELOCITY_CONTROL, forces=friction)
         self._damped = bool(motors.damping.any())
 
-        if row not in self._rotors and motors.armature[row].any():
+        # Dry friction is a motor that tries to stop the joint with that much torque.
+        armature, friction = motors.armature[row], motors.friction[row]
+        heaviness = armature / (scale * self._link_inertia)
+        on_rotor = np.where(heaviness > HEAVY_ROTOR, friction, 0.0)
+        client.setJointMotorControlArray(
+            body, self._joints, bullet.VELOCITY_CONTROL, forces=(friction - on_rotor).tolist()
+        )
+        if row not in self._rotors and armature.any():
             self._rotors[row] = Rotors(client, body, len(self._joints), self._origin[row])
         if row in self._rotors:
-            self._rotors[row].configure(motors.armature[row])
-        iterations = ROTOR_ITERATIONS if motors.armature[self._worlds[client]].any() else SOLVER_ITERATIONS
-        client.setPhysicsEngineParameter(numSolverIterations=iterations)
+            self._rotors[row].configure(armature, on_rotor)
+        # The power is fitted to the agreement with MuJoCo on the ground, over the built-in robots.
+        self._iterations[row] = np.clip(heaviness.max() ** 1.5, SOLVER_ITERATIONS, MAX_ITERATIONS)
+        client.setPhysicsEngineParameter(numSolverIterations=int(self._iterations[self._worlds[client]].max()))
         if row not in self._payloads and physics.payload and not self._fixed_base:
             self._payloads[row] = Payload(client, body)
         if row in self._payloads:
@@ -174,9 +184,11 @@ class BulletBackend:
     def _replace(self, row: int) -> None:
         """A body that has once been non-finite never collides again, so the row gets new ones."""
         client = self.clients[row]
-        for extra in (self._rotors.pop(row, None), self._payloads.pop(row, None)):
-            if extra is not None:
-                client.removeBody(extra.body)
+        extras = self._rotors.pop(row).bodies if row in self._rotors else []
+        if row in self._payloads:
+            extras.append(self._payloads.pop(row).body)
+        for extra in extras:
+            client.removeBody(extra)
         client.removeBody(self.bodies[row])
         self._forces[client].pop(self.bodies[row], None)
         self.bodies[row] = self._load(row)

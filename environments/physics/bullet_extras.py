@@ -4,6 +4,8 @@ Each is made when a row first needs it and then reused, because removing a body 
 Positions and velocities here are in PyBullet's world.
 """
 
+from typing import Any
+
 import numpy as np
 
 from environments.physics.bullet_client import Client, bullet
@@ -14,6 +16,8 @@ from environments.physics.terrain import Terrain
 
 ROBOTS = 1 << 30  # a collision group; the bits below it are the grounds'
 _RIGID = 1e9  # a force that no constraint reaches
+_WHEELS = 3  # flywheels on one body: a gear's cost grows with that body's links
+_OVERHEAD = 50.0  # m: flywheels stand this far above their robot, clear of its bounding boxes
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -24,26 +28,42 @@ def free_joints(client: Client, body: int, joints: int) -> None:
         client.setJointMotorControlArray(body, range(joints), bullet.VELOCITY_CONTROL, forces=[0.0] * joints)
 
 
+def _machinery(client: Client, wheels: int, **options: Any) -> int:
+    """A body that touches nothing. Even without shapes, its links would be paired up as possible contacts."""
+    body = client.load(flywheel_files(wheels), **options)
+    free_joints(client, body, wheels)
+    for link in range(-1, wheels):
+        client.setCollisionFilterGroupMask(body, link, 0, 0)
+    return body
+
+
 class Rotors:
     """Armature: a flywheel geared to each joint. The solver couples it with contacts and friction."""
 
     def __init__(self, client: Client, robot: int, joints: int, near: np.ndarray) -> None:
         self._client = client
-        self.body = client.load(flywheel_files(joints), basePosition=near, useFixedBase=True)
-        free_joints(client, self.body, joints)
+        self.bodies: list[int] = []
+        self._wheels: list[tuple[int, int]] = []  # by joint: a body and its link
+        for first in range(0, joints, _WHEELS):
+            wheels = min(_WHEELS, joints - first)
+            aside = near + np.array([first, 0.0, _OVERHEAD])
+            self.bodies.append(_machinery(client, wheels, basePosition=aside, useFixedBase=True))
+            self._wheels += [(self.bodies[-1], link) for link in range(wheels)]
         self._gears = [
-            client.createConstraint(robot, joint, self.body, joint, bullet.JOINT_GEAR, (0, 0, 1), _ZERO, _ZERO)
-            for joint in range(joints)
+            client.createConstraint(robot, joint, *wheel, bullet.JOINT_GEAR, (0, 0, 1), _ZERO, _ZERO)
+            for joint, wheel in enumerate(self._wheels)
         ]
 
-    def configure(self, armature: np.ndarray) -> None:
-        for joint, (gear, inertia) in enumerate(zip(self._gears, armature.tolist(), strict=True)):
-            self._client.changeConstraint(gear, gearRatio=-1.0, maxForce=_RIGID if inertia else 0.0)
-            self._client.changeDynamics(self.body, joint, mass=1.0, localInertiaDiagonal=[inertia or 1.0] * 3)
+    def configure(self, armature: np.ndarray, friction: np.ndarray) -> None:
+        client = self._client
+        for gear, wheel, inertia, torque in zip(self._gears, self._wheels, armature, friction, strict=True):
+            client.changeConstraint(gear, gearRatio=-1.0, maxForce=_RIGID if inertia else 0.0)
+            client.changeDynamics(*wheel, mass=1.0, localInertiaDiagonal=[inertia or 1.0] * 3)
+            client.setJointMotorControl2(*wheel, bullet.VELOCITY_CONTROL, force=torque)
 
     def stop(self) -> None:
-        still = [[0.0]] * len(self._gears)
-        self._client.resetJointStatesMultiDof(self.body, range(len(still)), still, still)
+        for wheel in self._wheels:
+            self._client.resetJointState(*wheel, 0.0, 0.0)
 
 
 class Payload:
@@ -51,8 +71,7 @@ class Payload:
 
     def __init__(self, client: Client, robot: int) -> None:
         self._client = client
-        self.body = client.load(flywheel_files(0))
-        free_joints(client, self.body, 0)
+        self.body = _machinery(client, 0)
         self._pin = client.createConstraint(self.body, -1, robot, -1, bullet.JOINT_POINT2POINT, _ZERO, _ZERO, _ZERO)
         self.pivot = np.zeros(3)  # in the trunk's inertial frame
 

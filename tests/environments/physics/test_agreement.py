@@ -7,6 +7,7 @@ import pytest
 from environments.physics.parameters import ENGINES, Physics
 from environments.physics.rotations import from_quaternions, from_roll_pitch_yaw, to_quaternion
 from environments.physics.stability import joint_inertia
+from environments.robots.load import load_robot
 
 
 def tensor(moments, quaternion):
@@ -106,3 +107,15 @@ def test_joints_and_feet_are_where_the_engine_has_them(rig, robot, engine):
 def test_rotations_survive_conversion(angles):
     rotation = from_roll_pitch_yaw(*angles)
     np.testing.assert_allclose(from_quaternions(np.array([to_quaternion(rotation)]))[0], rotation, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["a1", "servo8"])
+def test_rows_agree_in_every_pybullet_world(rig, name):
+    robot = load_robot(name)
+    size = robot.actuator.kp.mean() / 40
+    physics = [
+        Physics(armature=0.001 * row * size, joint_friction=0.3 * size, delay=0.005 * (row % 7)) for row in range(23)
+    ]
+    bullet, other = (rig(robot, engine, *physics, hanging=True) for engine in ENGINES)
+    assert len(set(bullet.backend.clients)) == 3
+    assert np.abs(bullet.sweep(25).joint_pos - other.sweep(25).joint_pos).max() < 0.01
