@@ -21,7 +21,7 @@ from environments.robots.load import load_robot
 from environments.robots.model import Robot
 
 EPISODE = 200  # control steps: an open-loop trot wanders, so it starts again this often
-SHARD = {"pybullet": 16, "mujoco": 32}
+SHARD = 32
 RANDOMISED = Physics(payload=2.0, armature=0.01, joint_friction=0.3, delay=0.015, sensor_noise=1.0, push=0.3)
 
 
@@ -80,7 +80,7 @@ def _together(ready: Any, engine: Engine, seconds: float) -> float:
 
 def simulator_rate(engine: Engine, seconds: float, physics: Physics) -> float:
     """Control steps/s of a shard's `step` and `sense`, resets included."""
-    count = SHARD[engine]
+    count = SHARD
     simulator = Simulator(load_robot("a1"), engine, count, np.random.default_rng(0))
     stand(simulator, physics)
     targets = trot(simulator.robot, EPISODE)[:, None].repeat(count, axis=1)
@@ -107,7 +107,7 @@ def main() -> None:
         print(f"{engine}: limit {total:,.0f} control steps/s on {options.cores} cores, {bare:,.0f} on one")
         for label, physics in (("nominal", Physics()), ("randomised", RANDOMISED)):
             rate = simulator_rate(engine, options.seconds, physics)
-            print(f"  Simulator, {SHARD[engine]} robots, {label}: {rate:,.0f} on one core ({rate / bare:.0%})")
+            print(f"  Simulator, {SHARD} robots, {label}: {rate:,.0f} on one core ({rate / bare:.0%})")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def pipeline(engine: str, steps: int, adr: bool | str) -> None:
 
 def hard(robot: Robot) -> Physics:
     adaptive = {name: each for name, each in parameters_for(robot, Physics(), {}).items() if each.adaptive}
-    return Physics(**{name: p.nominal + 0.75 * (p.low + p.high - 2 * p.nominal) for name, p in adaptive.items()})
+    worst = {name: each.low if each.low < each.nominal else each.high for name, each in adaptive.items()}
+    return Physics(**{name: 0.25 * adaptive[name].nominal + 0.75 * limit for name, limit in worst.items()})
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ from models.ops import NUMPY
 from models.spaces import Spaces
 
 OWN_GROUPS = ("command", "clock", "last_action")
+EASING_SECONDS = 0.6  # for a command to cross its whole range: within the second that metrics leave out
 TROT = (1, -1, -1, 1)  # diagonal legs swing together
 
 
@@ -38,7 +39,7 @@ class Quadruped(Env):
 
     @property
     def shard_size(self) -> int:
-        return 32 if self.engine == "mujoco" else 16  # the faster the physics, the more NumPy's overhead shows
+        return 32  # with fewer, NumPy's overhead a call begins to show beside the physics
 
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
         return QuadrupedShard(self, count, rng, evaluation)
@@ -116,12 +117,9 @@ class QuadrupedShard(Shard):
         return self._observe(self.resting_state())[rows]
 
     def step(self, actions: np.ndarray) -> Step:
-        previous, previous_action, command = (
-            self.simulator.motion,
-            self._control[:, 2:],
-            self._commands.values,
-        )
-        targets, lift, self._control = self._controller.drive(NUMPY, actions, command, self._control)
+        previous, previous_action = self.simulator.motion, self._controller.last_action(self._control)
+        command = self._controller.eased(NUMPY, self._commands.values, self._control)
+        targets, lift, self._control = self._controller.drive(NUMPY, actions, self._commands.values, self._control)
         self.simulator.step(targets)
         self._steps += 1
         motion, stepping = self.simulator.motion, self._control[:, 1]
@@ -138,8 +136,7 @@ class QuadrupedShard(Shard):
         terminated = np.any([np.zeros(len(actions), bool), *self._ended.values()], axis=0)
         truncated = self._steps >= self._length
         self._scores.add(state, self._commands.age)
-        if self._commands.advance():
-            state = replace(state, command=self._commands.values)
+        self._commands.advance()
         return Step(self._observe(state), reward, terminated, truncated, terms)
 
     def outcome(self, row: int) -> Outcome:
@@ -158,14 +155,15 @@ class QuadrupedShard(Shard):
 
     def resting_state(self) -> State:
         """The state as an episode begins, before any action."""
-        robot, motion, action = self._env.robot, self.simulator.motion, self._control[:, 2:]
+        robot, motion, action = self._env.robot, self.simulator.motion, self._controller.last_action(self._control)
+        command = self._controller.eased(NUMPY, self._commands.values, self._control)
         lift, stepping = np.zeros(motion.foot_height.shape), self._control[:, 1]
-        return State(robot, motion, motion, self._commands.values, action, action, lift, stepping, self._origin)
+        return State(robot, motion, motion, command, action, action, lift, stepping, self._origin)
 
     def groups(self, state: State) -> dict[str, np.ndarray]:
         sensed = self.simulator.sense()
-        groups = {name: sensed[name] for name in SENSORS} | {"command": state.command}
-        groups |= self._controller.observe(NUMPY, self._control)
+        groups = {name: sensed[name] for name in SENSORS}
+        groups |= self._controller.observe(NUMPY, self._commands.values, self._control)
         if self._env.randomization:
             groups["physics"] = self._drawn
         return groups | {name: term(state) for name, term in self._task.observations.items()}
@@ -180,6 +178,16 @@ def controller_for(robot: Robot, task: Task) -> Controller:
         row[list(leg.joints)] = robot.gait.swing[list(leg.joints)]
     lower, upper = zip(*((joint.lower, joint.upper) for joint in robot.joints), strict=True)
     moves = [name in task.command.moves for name in task.command.ranges]
-    arrays = (robot.default_pose, robot.gait.action_scale, lower, upper, swing, TROT, moves)
-    pose, scale, low, high, lifts, signs, moving = (np.asarray(array, np.float32) for array in arrays)
-    return Controller(pose, scale, low, high, lifts, signs, moving, float(robot.gait.frequency), CONTROL_DT)
+    spans = np.array([max(high, 0) - min(low, 0) for low, high in task.command.ranges.values()])
+    arrays = {
+        "default_pose": robot.default_pose,
+        "action_scale": robot.gait.action_scale,
+        "lower": lower,
+        "upper": upper,
+        "swing": swing,
+        "leg_sign": TROT,
+        "moves": moves,
+        "command_step": np.where(moves, spans * CONTROL_DT / EASING_SECONDS, np.inf),
+    }
+    typed = {name: np.asarray(array, np.float32) for name, array in arrays.items()}
+    return Controller(**typed, frequency=float(robot.gait.frequency), dt=CONTROL_DT)

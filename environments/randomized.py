@@ -22,7 +22,7 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, 
     period = (height / GRAVITY) ** 0.5
     reach = {  # below and above the nominal value
         "payload": (0, 0.4 * mass),
-        "friction": (0.7 * nominal.friction, 0),
+        "friction": (0.7 * nominal.friction, 0.25 * nominal.friction),
         "motor_strength": (0.3 * level_of(nominal, "motor_strength"), 0),
         "delay": (0, min(0.172 * period, MAX_DELAY - nominal.delay)),
         "armature": (0, 0.0225 * mass * height**2),

@@ -1,6 +1,6 @@
-"""What stands between an actor and a robot: the gait clock, the last action, and action to joint target.
+"""What stands between an actor and a robot: the eased command, the gait clock, and action to joint target.
 
-Training, evaluation and the exported file all run these same two functions.
+Training, evaluation and the exported file all run these same functions.
 """
 
 import math
@@ -17,7 +17,7 @@ ACTION_LIMIT = 4.0
 
 @dataclass(frozen=True)
 class Controller:
-    """Its state is (phase in cycles, share of the trot in use, last action), all zero at the start.
+    """Its state is (phase in cycles, share of the trot in use, last action, eased command), all zero at the start.
 
     Arrays are float32, and by joint unless stated.
     """
@@ -29,25 +29,35 @@ class Controller:
     swing: np.ndarray  # (legs, joints): what each leg adds at the top of its swing
     leg_sign: np.ndarray  # (legs,): 1 swings in the first half of a cycle, -1 in the second
     moves: np.ndarray  # (commands,): 1 where a non-zero command calls for stepping
+    command_step: np.ndarray  # (commands,): the most that the eased command changes in a step
     frequency: float
     dt: float
 
     @property
     def state_size(self) -> int:
-        return 2 + len(self.default_pose)
+        return 2 + len(self.default_pose) + len(self.moves)
 
-    def observe(self, xp: Ops, state: Tensor) -> dict[str, Tensor]:
-        """The observation groups that come from the controller's own state."""
+    def last_action(self, state: Tensor) -> Tensor:
+        return state[:, 2 : -len(self.moves)]
+
+    def eased(self, xp: Ops, command: Tensor, state: Tensor) -> Tensor:
+        """The command that the actor follows. Given a sudden reversal as it is, a robot lunges, and may trip."""
+        before = state[:, -len(self.moves) :]
+        return xp.clip(command, before - self.command_step, before + self.command_step)
+
+    def observe(self, xp: Ops, command: Tensor, state: Tensor) -> dict[str, Tensor]:
+        """The observation groups that come from the controller."""
         angle, stepping = state[:, 0:1] * math.tau, state[:, 1:2]
         clock = xp.concat([stepping * xp.sin(angle), stepping * xp.cos(angle), stepping])
-        return {"clock": clock, "last_action": state[:, 2:]}
+        return {"command": self.eased(xp, command, state), "clock": clock, "last_action": self.last_action(state)}
 
     def drive(self, xp: Ops, action: Tensor, command: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The joint targets, how far each leg is into its swing (0..1), and the next state."""
+        command = self.eased(xp, command, state)
         asked_to_move = xp.sign(xp.sum(xp.abs(command) * self.moves) - DEAD_ZONE)  # 1 or -1
         stepping = xp.clip(state[:, 1:2] + asked_to_move * (self.dt / RAMP_SECONDS), 0.0, 1.0)
         phase = state[:, 0:1] + self.frequency * self.dt
         phase = phase - xp.floor(phase)
         lift = stepping * xp.relu(xp.sin(phase * math.tau) * self.leg_sign)
         target = action * self.action_scale + lift @ self.swing + self.default_pose
-        return xp.clip(target, self.lower, self.upper), lift, xp.concat([phase, stepping, action])
+        return xp.clip(target, self.lower, self.upper), lift, xp.concat([phase, stepping, action, command])

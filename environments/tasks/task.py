@@ -18,7 +18,7 @@ class State:
     robot: Robot
     motion: Motion
     previous: Motion  # one control step earlier
-    command: np.ndarray  # (n, commands)
+    command: np.ndarray  # (n, commands), as the controller has eased it
     action: np.ndarray  # (n, joints), as the actor gave it
     previous_action: np.ndarray
     lift: np.ndarray  # (n, legs): how far the gait clock has each leg into its swing, 0..1

@@ -27,7 +27,6 @@ class Commands:
         self._lifetime = np.full(count, np.inf)
 
     def draw(self, rows: np.ndarray) -> None:
-        self.values = self.values.copy()  # terms may still hold the old ones
         self.age[rows] = 0
         for row in rows:
             if self._fixed is None:
@@ -36,13 +35,9 @@ class Commands:
             else:
                 self.values[row] = self._fixed
 
-    def advance(self) -> bool:
-        """Count a step, and say whether that changed any command."""
+    def advance(self) -> None:
         self.age += 1
-        due = np.flatnonzero(self.age >= self._lifetime)
-        if len(due):
-            self.draw(due)
-        return len(due) > 0
+        self.draw(np.flatnonzero(self.age >= self._lifetime))
 
     def _one(self) -> np.ndarray:
         value, kind = self._rng.uniform(self._low, self._high, len(self._low)), self._rng.random()

@@ -14,11 +14,12 @@ COPING_ERROR = 0.25  # of the top speed, with exploration noise and pushes
 def walk(robot: Robot) -> Task:
     names = ("forward", "left", "yaw_rate")
     ranges = {name: (low, high) for name, (low, high) in zip(names, robot.gait.command_range.tolist(), strict=True)}
+    skids = ranges["left"] == (0, 0)  # legs that cannot reach sideways turn by dragging feet, which has to pay more
     return Task(
         command=Command(ranges, moves=names, still=0.1, single=0.15, sideways=("left", "yaw_rate")),
         rewards={
             "track_speed": Reward(terms.track_speed, 1.0),
-            "track_yaw": Reward(terms.track_yaw, 0.5),
+            "track_yaw": Reward(terms.track_yaw, 1.5 if skids else 0.5),
             "alive": Reward(terms.alive, 0.6),
             "bounce": Reward(terms.bounce, -0.5),
             "sway": Reward(terms.sway, -0.12),

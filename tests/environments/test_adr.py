@@ -140,4 +140,4 @@ def test_bad_limits_are_named(settings, message):
 def test_limits_lie_around_the_given_physics():
     env = describe(A1, "mujoco", walk, physics={"delay": 0.02, "friction": 0.5}, adr=True)
     assert replace(env.randomization.parameters["delay"], high=0) == Parameter(0.02, 0.02, 0)
-    assert env.randomization.limits["friction"] == pytest.approx((0.15, 0.5))
+    assert env.randomization.limits["friction"] == pytest.approx((0.15, 0.625))

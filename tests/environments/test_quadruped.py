@@ -10,6 +10,7 @@ from gymnasium.utils.env_checker import check_env
 import environments.registration  # noqa: F401
 from environments.calibration import calibrated
 from environments.physics.parameters import ENGINES
+from environments.quadruped import controller_for
 from environments.quadruped_setup import describe
 from environments.robots.load import load_robot
 from environments.tasks import Command, Metric, Reward, terms, walk
@@ -69,20 +70,30 @@ def test_the_exported_file_gives_the_targets_that_training_sent_to_the_motors():
     env = describe(A1, "mujoco", walk_with(command=replace(walk(A1).command, seconds=(0.2, 0.4))))
     actor, episodes = actor_for(env), episodes_of(env)
     policy, manifest = env.deployment(actor)
-    session, slices = onnxruntime.InferenceSession(to_onnx(policy)), env.spaces.slices()
+    session = onnxruntime.InferenceSession(to_onnx(policy))
     assert [(each.name, each.shape[1]) for each in session.get_inputs()] == [
-        ("joint_pos", 12), ("joint_vel", 12), ("gyro", 3), ("gravity", 3), ("command", 3), ("state", 14),
+        ("joint_pos", 12), ("joint_vel", 12), ("gyro", 3), ("gravity", 3), ("command", 3), ("state", 17),
     ]  # fmt: skip
     assert manifest["command_range"] == [(-0.5, 1.0), (-0.3, 0.3), (-1.0, 1.0)]
-    simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 14), np.float32)
+    simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 17), np.float32)
     simulator.step = lambda targets, step=simulator.step: (sent.append(targets), step(targets))
     for _ in range(60):
         readings = {name: np.float32(value) for name, value in simulator.sense().items()}
-        readings |= {"command": episodes.observation[:, slices["command"]], "state": state}
+        readings |= {"command": episodes.shard._commands.values, "state": state}
         targets, state = session.run(["joint_target", "next_state"], readings)
         head, _ = actor.head(NUMPY, episodes.observation[:, actor.columns(env.spaces)], None)
         episodes.step(actor.actions.decode(NUMPY, head))
         np.testing.assert_allclose(targets, sent[-1], atol=1e-5)
+
+
+def test_a_reversed_command_is_eased_in_well_before_metrics_count_it():
+    controller, command = controller_for(A1, walk(A1)), np.float32([[1, 0.3, -1]])
+    state, followed = np.float32([[0] * 14 + [-0.5, -0.3, 1]]), []
+    for _ in range(50):
+        followed.append(controller.observe(NUMPY, command, state)["command"][0])
+        _, _, state = controller.drive(NUMPY, STILL[:1], command, state)
+    np.testing.assert_allclose(followed[14], [0.25, 0, 0], atol=1e-5)
+    assert (np.array(followed[30:]) == command).all()
 
 
 def test_an_actor_with_privileged_inputs_is_not_exported():
@@ -171,11 +182,11 @@ def test_a_settled_metric_leaves_out_the_first_second_of_each_command():
 def test_commands_cover_their_ranges_and_only_training_has_easy_ones(evaluation, still):
     commands = Commands(walk(A1).command, 3000, np.random.default_rng(0), evaluation, None)
     commands.draw(np.arange(3000))
-    first = commands.values
+    first = commands.values.copy()
     np.testing.assert_allclose([first.min(axis=0), first.max(axis=0)], [[-0.5, -0.3, -1], [1, 0.3, 1]], atol=0.01)
     assert (first == 0).all(axis=1).mean() == pytest.approx(still, abs=0.015)
-    changes = [commands.advance() for _ in range(250)]
-    assert changes.index(True) == 100 and commands.age.max() < 250
+    changed = [commands.advance() or (commands.values != first).any() for _ in range(250)]
+    assert changed.index(True) == 100 and commands.age.max() < 250
 
 
 def calibration_file(tmp_path, **changes):

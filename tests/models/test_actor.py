@@ -49,15 +49,24 @@ def test_given_statistics_are_used_as_they_are():
 def test_the_controller_fades_a_trot_in_on_a_command_and_out_without_one():
     f = np.float32
     controller = Controller(
-        f([1, -1]), f([0.5, 0.5]), f([-2, -1.2]), f([2, 2]), f([[0.4, 0], [0, 0.4]]), f([1, -1]), f([1, 0]), 12.5, 0.02
+        f([1, -1]),
+        f([0.5, 0.5]),
+        f([-2, -1.2]),
+        f([2, 2]),
+        f([[0.4, 0], [0, 0.4]]),
+        f([1, -1]),
+        f([1, 0]),
+        f([9, 9]),
+        12.5,
+        0.02,
     )
-    state, seen = np.zeros((1, 4), f), []
+    state, seen = np.zeros((1, 6), f), []
     for command in ([1, 0], [1, 0], [1, 0], [0, 9], [0, 9], [0, 9]):
         target, _, state = controller.drive(NUMPY, f([[0.2, 0]]), f([command]), state)
         seen.append(target[0] - [1.1, -1])
     # A quarter of a cycle a step, and a tenth of the trot: the first leg peaks at steps 1 and 5, the second at 3.
     np.testing.assert_allclose(seen, [[0.04, 0], [0, 0], [0, 0.12], [0, 0], [0.04, 0], [0, 0]], atol=1e-6)
-    groups = controller.observe(NUMPY, state)
+    groups = controller.observe(NUMPY, f([[0, 0]]), state)
     np.testing.assert_allclose(groups["clock"], 0, atol=1e-6)
     np.testing.assert_allclose(groups["last_action"], [[0.2, 0]])
     np.testing.assert_allclose(controller.drive(NUMPY, f([[4, -4]]), f([[0, 0]]), state)[0], [[2, -1.2]])

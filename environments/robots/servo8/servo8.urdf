@@ -1,18 +1,19 @@
 <?xml version="1.0"?>
 <!-- A 1 kg quadruped with a hip and a knee servo on each leg. The trunk holds the battery and the hip
-     servos, and each thigh holds its knee's. With all joints at 0 the legs point straight down. -->
+     servos, and each thigh holds its knee's. With all joints at 0 the legs point straight down.
+     It is short and wide because its legs cannot reach sideways: it turns by dragging its feet. -->
 <robot name="servo8">
   <link name="trunk">
     <inertial>
       <origin xyz="0 0 0"/><mass value="0.64"/>
-      <inertia ixx="0.000753" iyy="0.00224" izz="0.00278" ixy="0" ixz="0" iyz="0"/>
+      <inertia ixx="0.00101" iyy="0.00147" izz="0.00227" ixy="0" ixz="0" iyz="0"/>
     </inertial>
-    <visual><origin xyz="0 0 0"/><geometry><box size="0.2 0.11 0.045"/></geometry></visual>
-    <collision><origin xyz="0 0 0"/><geometry><box size="0.2 0.11 0.045"/></geometry></collision>
+    <visual><origin xyz="0 0 0"/><geometry><box size="0.16 0.13 0.045"/></geometry></visual>
+    <collision><origin xyz="0 0 0"/><geometry><box size="0.16 0.13 0.045"/></geometry></collision>
   </link>
 
   <joint name="front_left_hip" type="revolute">
-    <parent link="trunk"/><child link="front_left_thigh"/><origin xyz="0.08 0.07 0"/>
+    <parent link="trunk"/><child link="front_left_thigh"/><origin xyz="0.06 0.08 0"/>
     <axis xyz="0 1 0"/><limit lower="-0.8" upper="2.2" effort="1.08" velocity="7.5"/>
   </joint>
   <link name="front_left_thigh">
@@ -48,7 +49,7 @@
   </link>
 
   <joint name="front_right_hip" type="revolute">
-    <parent link="trunk"/><child link="front_right_thigh"/><origin xyz="0.08 -0.07 0"/>
+    <parent link="trunk"/><child link="front_right_thigh"/><origin xyz="0.06 -0.08 0"/>
     <axis xyz="0 1 0"/><limit lower="-0.8" upper="2.2" effort="1.08" velocity="7.5"/>
   </joint>
   <link name="front_right_thigh">
@@ -84,7 +85,7 @@
   </link>
 
   <joint name="hind_left_hip" type="revolute">
-    <parent link="trunk"/><child link="hind_left_thigh"/><origin xyz="-0.08 0.07 0"/>
+    <parent link="trunk"/><child link="hind_left_thigh"/><origin xyz="-0.06 0.08 0"/>
     <axis xyz="0 1 0"/><limit lower="-0.8" upper="2.2" effort="1.08" velocity="7.5"/>
   </joint>
   <link name="hind_left_thigh">
@@ -120,7 +121,7 @@
   </link>
 
   <joint name="hind_right_hip" type="revolute">
-    <parent link="trunk"/><child link="hind_right_thigh"/><origin xyz="-0.08 -0.07 0"/>
+    <parent link="trunk"/><child link="hind_right_thigh"/><origin xyz="-0.06 -0.08 0"/>
     <axis xyz="0 1 0"/><limit lower="-0.8" upper="2.2" effort="1.08" velocity="7.5"/>
   </joint>
   <link name="hind_right_thigh">
