@@ -1,14 +1,15 @@
 """Training speed beside the physics limit, and what the ranks cost. Run it on a quiet machine.
 
-Each round measures the limit, trains `walk` with its default settings, and measures the limit again. The rate is
-of a whole evaluation period, so it holds the updates, the evaluator and the checkpoints, but not the start-up.
+Each run is all of `walk`, with its default settings. The rate is from its first update to its last, so it holds the
+evaluator and the checkpoints, but not the start-up. A shared machine's speed drifts, so the job is frozen every
+few seconds to measure the limit, and that time is left out. `walk.py` reuses the runs.
 """
 
+import signal
 import statistics
 import subprocess
-import tempfile
+import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import physics_limit
@@ -17,73 +18,71 @@ import runs
 
 from environments.physics.parameters import ENGINES, Engine
 from runtime.curves import read_events
-from runtime.learner import LearnerSettings
-from runtime.on_policy import BATCH_STEPS
 
-PERIOD = LearnerSettings().eval_interval * BATCH_STEPS
-FIRST = 10 * BATCH_STEPS
+TURN_SECONDS, LIMIT_SECONDS = 10, 0.75
 
 
-def watch(folder: Path, job: subprocess.Popen, until: int) -> dict[str, object]:
-    """Samples the ranks from FIRST steps on, and stops the job at `until`."""
-    first: dict[int, tuple[float, float]] = {}
-    share, memory, tensorflow = {}, {}, set()
-    while (steps := runs.node(run := runs.summary(folder)).get("env_steps", 0)) < until:
+def measure(folder: Path, engine: Engine, ranks: int, seed: int, settings: dict[str, object]) -> dict[str, object]:
+    if folder.exists():
+        sys.exit(f"{folder} exists, and only a fresh run can be timed. Choose other --results.")
+    job = psutil.Popen(
+        runs.command(folder, ranks, "walk", seed, {"engine": engine, **settings}), stdout=subprocess.DEVNULL
+    )
+    while not runs.node(run := runs.summary(folder)).get("env_steps"):
         assert job.poll() is None, "the job ended early"
-        for rank in run["ranks"][1:] if steps >= FIRST else ():
-            with suppress(psutil.Error):
-                process, number = psutil.Process(rank["pid"]), rank["rank"]
-                now, used = time.monotonic(), sum(process.cpu_times()[:2])
-                then, before = first.setdefault(number, (now, used))
-                share[number] = (used - before) / max(now - then, 1e-9)
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                memory[number] = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        time.sleep(0.2)
+    processes = [psutil.Process(rank["pid"]) for rank in run["ranks"]]
+    limits, frozen, shares, memory, tensorflow = [], [], [], 0.0, set()
+    while True:
+        for process in processes:
+            process.cpu_percent()
+        time.sleep(TURN_SECONDS)
+        if runs.node(runs.summary(folder))["state"] != "running":
+            break
+        shares.append([process.cpu_percent() for process in processes])
+        began = time.time()
+        try:
+            for process in processes:
+                process.send_signal(signal.SIGSTOP)
+            limits.append(physics_limit.limit(engine, LIMIT_SECONDS))
+            for rank, process in list(enumerate(processes))[1:]:
+                peak = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+                memory = max(memory, int(peak) * 1024 / 1e6)
                 if "tensorflow" in Path(f"/proc/{process.pid}/maps").read_text():
-                    tensorflow.add(number)
-        time.sleep(1)
-    job.terminate()
-    job.wait()
-    cpu = " ".join(f"{100 * share[rank]:.1f}" for rank in sorted(share))
+                    tensorflow.add(rank)
+        finally:
+            frozen.append((began, time.time()))
+            for process in processes:
+                process.send_signal(signal.SIGCONT)
+    assert job.wait() == 0
+
+    events = [event for event in read_events(folder / "tensorboard/train_ppo") if event.step]
+    first, last = events[0], next(event for event in events if event.step == events[-1].step)
+    seconds = last.wall_time - first.wall_time - sum(end - start for start, end in frozen if start < last.wall_time)
+    rate, limit = (last.step - first.step) / seconds, statistics.mean(limits)
     return {
-        "cpu_percent_from_rank_1": cpu,
-        "largest_worker_MB": max(memory.values()),
-        "with_tensorflow": sorted(tensorflow),
+        "steps/s": round(rate),
+        "limit": round(limit),
+        "share": rate / limit,
+        "cpu_percent_by_rank": " ".join(f"{statistics.mean(column):.1f}" for column in zip(*shares, strict=True)),
+        "largest_worker_MB": round(memory),
+        "other_ranks_with_tensorflow": sorted(tensorflow),
     }
-
-
-def measure(engine: Engine, ranks: int, settings: dict[str, object], steps: int = PERIOD) -> tuple[float, dict]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "speed")
-        job = subprocess.Popen(
-            runs.command(folder, ranks, "walk", 0, {"engine": engine, **settings}), stdout=subprocess.DEVNULL
-        )
-        costs = watch(folder, job, FIRST + steps)
-        times = {event.step: event.wall_time for event in read_events(folder / "tensorboard/train_ppo")}
-    return steps / (times[FIRST + steps] - times[FIRST]), costs
 
 
 def main() -> None:
     parser = runs.parser(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
+    parser.add_argument("--idle", action="store_true", help="instead, one short run whose last rank has no shard")
     options = parser.parse_args()
-    rates: dict[Engine, list[float]] = {engine: [] for engine in ENGINES}
-    shares: dict[Engine, list[float]] = {engine: [] for engine in ENGINES}
-    for _ in range(options.rounds):
-        for engine in ENGINES:
-            before = physics_limit.limit(engine, seconds=2)
-            rate, costs = measure(engine, options.ranks, {})
-            limit = (before + physics_limit.limit(engine, seconds=2)) / 2
-            rates[engine].append(rate)
-            shares[engine].append(rate / limit)
-            runs.show(engine, {"steps/s": round(rate), "limit": round(limit), "share": rate / limit, **costs})
-    medians = {engine: statistics.median(rates[engine]) for engine in ENGINES}
-    for engine in ENGINES:
-        runs.show(f"{engine}, median", {"steps/s": round(medians[engine]), "share": statistics.median(shares[engine])})
-    runs.show("mujoco over pybullet", {"ratio": medians["mujoco"] / medians["pybullet"]})
-    _, costs = measure(
-        "mujoco", 5, {"train_ppo.rollout_per_epoch": 64}, steps=5 * PERIOD // 2 // BATCH_STEPS * BATCH_STEPS
-    )
-    runs.show("with a worker that has no shard (rank 4)", costs)
+    if options.idle:
+        settings = {"train_ppo.rollout_per_epoch": 64, "steps": 600_000}
+        return runs.show("5 ranks, 2 shards", measure(options.results / "idle", "mujoco", 5, 0, settings))
+    for seed in options.seeds:
+        for engine in options.engines:
+            folder = options.results / f"walk-a1-{engine}-1000000-{seed}"
+            runs.show(folder.name, measure(folder, engine, options.ranks, seed, {}))
 
 
 if __name__ == "__main__":

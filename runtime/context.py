@@ -11,7 +11,6 @@ import warehouse
 from runtime import codec, console
 from runtime.changes import portable
 from runtime.crew import Crew
-from runtime.curves import Curves
 from runtime.files import file_digest, writing
 from runtime.jobs import Job, stream
 from runtime.ledger import NodeRecord
@@ -19,6 +18,7 @@ from runtime.orders import follow_orders
 from warehouse import Entry
 
 if TYPE_CHECKING:
+    from runtime.curves import Curves
     from runtime.run import Run
 
 T = TypeVar("T")
@@ -95,6 +95,8 @@ class Context:
         self._began = time.monotonic() - wall_seconds
 
     def rewind_curves(self, step: int) -> None:
+        from runtime.curves import Curves  # workers import this file too, and TensorBoard's messages take 11 MB
+
         self._curves = Curves(self.run.experiment.folder / "tensorboard" / self.name, step)
 
     def crew(self) -> Crew:

@@ -14,7 +14,7 @@ class LearnerSettings:
     steps: Count = 1_000_000  # the budget of environment steps
     epoch_nb: Count | None = None  # the budget in updates, which takes the place of `steps`
     model_save_interval: Count = 25  # updates between policies offered to the store
-    eval_interval: Natural = 50  # updates between evaluations; 0 for none
+    eval_interval: Natural = 100  # updates between evaluations; 0 for none
     eval_episodes: Count = 20
     keep_best: Natural = 3  # policies that the store keeps for their evaluation
     keep_sample: Natural = 5  # and as a uniform sample of the history

@@ -18,7 +18,7 @@ _OURS = (
 )
 
 # The digest of the built-in task as released. An edit in a checkout is the user's code, and an upgrade is not.
-RELEASED_TASK = "087a8e6bcac494c6"
+RELEASED_TASK = "311e6edc5d75000f"
 
 
 def task_edits() -> str | None:

@@ -22,8 +22,8 @@ MAX_ITERATIONS = 100
 # Of the link's inertia. Above this, friction acts on the rotor: the same motion, which the solver finds sooner.
 HEAVY_ROTOR = 0.5
 # For each robot, PyBullet searches the constraints of all the robots in its world. But a world costs 33 MB.
-WORLD_ROWS = 11
-MAX_WORLDS = 3
+WORLD_ROWS = 10
+MAX_WORLDS = 4
 SPACING = 100.0  # m between rows. Only rows 30 apart could ever meet each other's ground.
 
 

@@ -134,8 +134,14 @@ def feet_up(s: State) -> np.ndarray:
 
 def fidget(s: State) -> np.ndarray:
     """Joint movement on a zero command, in action units a step."""
-    moved = np.abs(s.motion.joint_vel) * CONTROL_DT / s.robot.gait.action_scale
-    return (1 - s.stepping) * moved.mean(axis=1)
+    moved = np.abs(s.motion.joint_vel) @ (CONTROL_DT / s.robot.gait.action_scale)
+    return (1 - s.stepping) * moved / s.action.shape[1]
+
+
+def lean(s: State) -> np.ndarray:
+    """Joints away from the standing pose on a zero command, in action units: the trunk would shift over its feet."""
+    away = np.abs(s.motion.joint_pos - s.robot.default_pose)
+    return (1 - s.stepping) * (away @ (1 / s.robot.gait.action_scale)) / s.action.shape[1]
 
 
 # Terminations

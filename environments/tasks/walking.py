@@ -33,6 +33,7 @@ def walk(robot: Robot) -> Task:
             "clearance": Reward(terms.clearance, -0.4),
             "feet_up": Reward(terms.feet_up, -0.05),
             "fidget": Reward(terms.fidget, -0.5),
+            "lean": Reward(terms.lean, -1.0),
         },
         terminations={"fall": terms.fall},
         observations={
