@@ -45,6 +45,11 @@ class Randomization:
     def limits(self) -> Ranges:
         return {name: (each.low, each.high) for name, each in self.parameters.items()}
 
+    def held(self) -> "Randomization":
+        """With no room around the nominal values."""
+        narrowed = {name: replace(each, low=each.nominal, high=each.nominal) for name, each in self.parameters.items()}
+        return replace(self, parameters=narrowed)
+
     def movable(self) -> list[tuple[str, int]]:
         """The bounds that tests can move."""
         return [

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,11 @@ class Env(ABC):
     @abstractmethod
     def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
         """What to export for this actor, and what its manifest says beyond the inputs."""
+
+    def nominal(self) -> "Env":
+        """A copy that observes the same groups, with every randomised parameter held at its nominal value."""
+        held = self.randomization and self.randomization.held()
+        return replace(self, randomization=held)  # type: ignore[type-var]  # every Env is a dataclass
 
     def live_settings(self) -> dict[str, float]:
         """What may change while training runs."""

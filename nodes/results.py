@@ -15,12 +15,15 @@ from runtime.settings import Count
 
 @node
 def evaluate(
-    actor: Actor, env: Env, *, episodes: Count = 100, command: tuple[float, ...] | None = None
+    actor: Actor, env: Env, *, episodes: Count = 100, command: tuple[float, ...] | None = None, randomized: bool = True
 ) -> dict[str, float]:
     """Play fresh episodes with the actor's most likely actions, and return their figures.
 
-    `command` holds a robot to that one command throughout.
+    `command` holds a robot to that one command throughout. A randomised environment draws from its whole limits;
+    with `randomized=False` it keeps its nominal values.
     """
+    if not randomized:
+        env = env.nominal()
     if command is not None:
         if not isinstance(env, Quadruped):
             raise InputError(f"{context().name}.command is for robots: this environment takes no commands.")

@@ -4,15 +4,14 @@ import nodes
 
 
 def pipeline(
-    robot: str = "a1", engine: str = "pybullet", steps: int = 3_000_000, calibration: str | None = None
+    robot: str = "a1", engine: str = "pybullet", steps: int = 2_000_000, calibration: str | None = None
 ) -> dict[str, float]:
-    plain = nodes.quadruped(robot, engine=engine, calibration=calibration, name="plain")
-    varied = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True, name="varied")
-    teacher = nodes.train_ppo(nodes.simple_actor(varied, latent=16), varied, steps=steps // 2, name="teach")
-    student = nodes.distill(nodes.lstm_actor(varied, blindfold=True), teacher, varied, steps=steps // 6)
-    student = nodes.train_ppo(student, varied, steps=steps // 3, learning_rate=3e-4, name="fine_tune")
-    nodes.export(student, plain)
-    walking = nodes.evaluate(student, plain)
+    varied = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True)
+    teacher = nodes.train_ppo(nodes.simple_actor(varied, latent=16), varied, steps=steps * 40 // 100)
+    student = nodes.distill(nodes.lstm_actor(varied, blindfold=True), teacher, varied, steps=steps * 10 // 100)
+    student = nodes.train_ppo(student, varied, steps=steps * 50 // 100, learning_rate=3e-4, name="fine_tune")
+    nodes.export(student, varied)
+    walking = nodes.evaluate(student, varied, randomized=False)
     return {
         **{name: walking[name] for name in ("speed_error", "yaw_error", "fall_rate") if name in walking},
         "student_return": nodes.evaluate(student, varied, name="evaluate_student")["mean_return"],

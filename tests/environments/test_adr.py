@@ -5,6 +5,7 @@ import pytest
 
 from environments.adr import Bounds, Parameter, Randomization, randomization
 from environments.adr import Test as Trial
+from environments.physics.state import Start
 from environments.quadruped_setup import describe
 from environments.robots.load import load_robot
 from environments.tasks import walk
@@ -92,6 +93,21 @@ def test_drawn_values_reach_the_physics_and_the_privileged_group():
         heights.append(episodes.shard.simulator.motion.height[0])
         assert step.observation[0, env.spaces.slices()["physics"]].tolist() == [payload > 0] + [0] * (len(nominal) - 1)
     assert heights[1] < heights[0] - 0.005
+
+
+def test_the_nominal_copy_moves_as_the_plain_robot_does_and_keeps_its_groups():
+    varied, plain = (describe(A1, "mujoco", walk, adr=adr) for adr in (True, False))
+    shards = [Episodes(env, 2, np.random.default_rng(0), True).shard for env in (varied.nominal(), plain, varied)]
+    for shard in shards:
+        shard.simulator.reset(
+            np.arange(2), Start(np.tile(A1.default_pose, (2, 1)), *np.zeros((2, 2, 3))), shard.simulator._physics
+        )
+        for _ in range(20):
+            shard.simulator.step(np.tile(A1.default_pose + A1.gait.swing, (2, 1)))
+    nominal, expected, drawn = (shard.simulator.sense()["joint_pos"] for shard in shards)
+    np.testing.assert_allclose(nominal, expected, atol=1e-9)
+    assert np.abs(drawn - expected).max() > 0.01
+    assert varied.nominal().spaces is varied.spaces
 
 
 def test_a_fall_fails_its_test():
