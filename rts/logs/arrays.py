@@ -1,0 +1,88 @@
+"""NumPy's npz files. Nothing in them is ever unpickled."""
+
+import math
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from models.errors import InputError
+from rts.logs.columns import Clock, Column, Contents, name_list_owner, named_element
+from rts.logs.naming import Naming
+from rts.logs.units import split_unit
+
+_WIDEST = 64  # of an array by joint or by axis
+
+
+def read_arrays(path: Path, naming: Naming, contents: Contents) -> None:
+    contents.files.append(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _read(archive, path, naming, contents)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+        raise InputError(f"{path} is not a whole npz file ({error}). Save it again with numpy.savez.") from None
+
+
+def _read(archive: zipfile.ZipFile, path: Path, naming: Naming, contents: Contents) -> None:
+    entries = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    shapes = {entry: _shape(archive, entry) for entry in entries}
+
+    def load(entry: str, kinds: str) -> np.ndarray:
+        shape, dtype = shapes[entry]
+        if dtype.kind not in kinds:
+            what = "Python objects, which are never loaded" if dtype.hasobject else f"values of type {dtype}"
+            fix = "text, as numpy.array(names, dtype=str)" if kinds == "US" else "an array of numbers"
+            raise InputError(f"{path}: `{entry}` holds {what}. Save it as {fix}.")
+        contents.count(math.prod(shape) * max(dtype.itemsize // 8, 1))
+        with archive.open(f"{entry}.npy") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+    found = naming.time_column([split_unit(entry)[0] for entry in entries])
+    if found is None:
+        raise InputError(
+            f"{path} has no array called `{naming.time_names[0]}`, only {', '.join(entries[:12]) or 'other files'}. "
+            'Add one, or put column = "..." under [time] in a mapping file.'
+        )
+    time = entries.pop(found)
+    clock = _clock(load(time, "fiuMm"), time, path)
+    lists = [entry for entry in entries if name_list_owner(entry) == "" and len(shapes[entry][0]) == 1]
+    joints = load(lists[0], "US").astype(str).tolist() if lists else []
+    for entry in entries:
+        (stem, unit), shape = split_unit(entry), shapes[entry][0]
+        by_column = len(shape) == 2 and shape[0] != len(clock.times) == shape[1]
+        width = (shape[0] if by_column else shape[1]) if len(shape) == 2 else 1
+        if len(shape) not in (1, 2) or width > _WIDEST:
+            continue
+        names = [stem] if width == 1 else [f"{stem}[{slot}]" for slot in range(width)]
+        if width == len(joints) and not any(m.item == "x" for m in naming.meanings(names[0])):
+            names = [named_element(stem, joint) for joint in joints]
+        contents.names += names
+        if not any(naming.meanings(name) for name in names):
+            continue
+        table, problem = np.zeros((width, 1)), ""
+        if shapes[entry][1].kind not in "fiu":
+            problem = f"{path}: `{entry}` does not hold numbers. Python objects are never loaded: save it as floats."
+        elif shape[by_column] != len(clock.times):
+            problem = f"{path}: `{entry}` has {shape[0]} rows and `{time}` has {len(clock.times)}. Make them as long."
+        else:
+            table = np.asarray(load(entry, "fiu"), dtype=float)
+            table = table if by_column else table.reshape(len(clock.times), width).T
+        contents.columns += [Column(name, clock, row, unit, problem) for name, row in zip(names, table, strict=True)]
+
+
+def _shape(archive: zipfile.ZipFile, entry: str) -> tuple[tuple[int, ...], np.dtype]:
+    with archive.open(f"{entry}.npy") as file:
+        old = np.lib.format.read_magic(file) == (1, 0)
+        shape, _, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
+    return shape, dtype
+
+
+def _clock(times: np.ndarray, entry: str, path: Path) -> Clock:
+    if times.size < 2 or times.size != max(times.shape):
+        raise InputError(f"{path}: `{entry}` has the shape {times.shape}. Give one time for each row.")
+    if times.dtype.kind in "Mm":
+        return Clock(str(path), times.ravel().astype(f"{times.dtype.kind}8[ns]").astype(np.int64).astype(float), "ns")
+    return Clock(str(path), times.ravel().astype(float), split_unit(entry)[1])

@@ -1,0 +1,125 @@
+"""What every format is read into: named columns of numbers, each on a clock, as the file has them."""
+
+import re
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from models.errors import InputError
+
+MAX_NUMBERS = 320_000_000  # 2 hours at 1 kHz of 12 joints with their speeds, and an IMU
+_ELEMENT = re.compile(r"(?P<stem>.*?)(?:\['(?P<name>.*)'\]|[\W_]?(?P<slot>\d{1,9})\]?)")
+_NAME_LIST = re.compile(r"(?P<owner>|.*[./])(?:joint_?)?names?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The times of the rows of one table, or of the messages of one topic."""
+
+    where: str  # for messages
+    times: np.ndarray
+    unit: str = ""  # where the file tells it
+    stamps: np.ndarray | None = None  # ns: the senders' own times, where `times` are those of arrival
+    lines: np.ndarray | None = None  # in a text file
+
+    def place(self, row: int) -> str:
+        return f"{self.where}, " + (f"sample {row + 1}" if self.lines is None else f"line {int(self.lines[row])}")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    clock: Clock
+    values: np.ndarray  # NaN where the row has none
+    unit: str = ""  # where the file tells it
+    problem: str = ""  # the error to raise if the column is used
+
+
+@dataclass
+class Contents:
+    """Collects what the files of one log hold. Only columns whose names mean something are loaded."""
+
+    source: Path
+    columns: list[Column] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of all columns, loaded or not
+    files: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    numbers: int = 0
+
+    def count(self, numbers: int) -> None:
+        """Call it before keeping that many more."""
+        self.numbers += numbers
+        if self.numbers > MAX_NUMBERS:
+            raise InputError(
+                f"{self.source} is too large: a log may hold {MAX_NUMBERS:,} numbers, which is 2 hours of 12 joints "
+                "and an IMU at 1 kHz. Cut it shorter: a few minutes are enough for a fit."
+            )
+
+
+class Rows:
+    """A table that grows in place, so that memory never holds it twice."""
+
+    def __init__(self, width: int) -> None:
+        self._columns = [array("d") for _ in range(width)]
+
+    def extend(self, block: np.ndarray) -> None:
+        for column, values in zip(self._columns, block.T, strict=True):
+            column.frombytes(values.tobytes())
+
+    def columns(self) -> list[np.ndarray]:
+        return [np.frombuffer(column) for column in self._columns]
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A name without its letter case and punctuation: `/Cmd/data[03]` and `cmd.data3` are both `cmd/data/3`."""
+    words = re.findall(r"[^\W\d_]+|\d+", name.casefold())
+    return "/".join((word.lstrip("0") or "0") if word.isdigit() else word for word in words)
+
+
+def element(name: str) -> tuple[str, str | int] | None:
+    """The array that a column is part of, and its slot or its name there: `q[3]`, `q3` or `q['knee']`."""
+    match = _ELEMENT.fullmatch(name)
+    if not match:
+        return None
+    return match["stem"], match["name"] if match["slot"] is None else int(match["slot"])
+
+
+def named_element(stem: str, name: str) -> str:
+    return f"{stem}['{name}']"
+
+
+def name_list_owner(stem: str) -> str | None:
+    """For an array of joint names, such as `/joint_states/name`, how the arrays that it describes begin."""
+    match = _NAME_LIST.fullmatch(stem)
+    return match["owner"] if match else None
+
+
+def by_name(columns: Sequence[Column], labels: Mapping[str, np.ndarray], texts: Sequence[str]) -> list[Column]:
+    """Columns by joint in place of columns by slot, for a table that holds the joints' names as data.
+
+    `labels` are columns such as `name0`, of indices into `texts`. The order may change from row to row.
+    """
+    lists: dict[str, dict[str | int, np.ndarray]] = {}
+    for name, codes in labels.items():
+        if (part := element(name)) and (owner := name_list_owner(part[0])) is not None:
+            lists.setdefault(owner, {})[part[1]] = codes
+    result: list[Column] = []
+    named: dict[str, Column] = {}
+    for column in columns:
+        stem, slot = element(column.name) or ("", "")
+        slots = next((slots for owner, slots in lists.items() if stem.startswith(owner) and slot in slots), None)
+        if slots is None:
+            result.append(column)
+            continue
+        for code in np.unique(slots[slot][~np.isnan(slots[slot])]):
+            name, here = named_element(stem, texts[int(code)]), slots[slot] == code
+            others = named[name].values if name in named else np.nan
+            values = column.values if here.all() else np.where(here, column.values, others)
+            problem = column.problem or named.get(name, column).problem
+            named[name] = replace(column, name=name, values=values, problem=problem)
+    return result + list(named.values())

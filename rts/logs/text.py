@@ -1,0 +1,206 @@
+"""CSV and TSV files. NumPy parses them a chunk at a time; only a chunk that it refuses is read cell by cell."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from models.errors import InputError
+from rts.logs.columns import Clock, Column, Contents, Rows, by_name, element, key, name_list_owner
+from rts.logs.layout import LONGEST_LINE, Layout, find_layout, open_text, split
+from rts.logs.naming import Naming
+
+CHUNK = 1_000_000  # characters
+_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_PADDING = "\0\x1a"  # what a power cut or an old editor leaves at a file's end
+
+
+def read_text(path: Path, naming: Naming, contents: Contents) -> None:
+    with open_text(path) as file:
+        layout = find_layout(file, path, naming)
+        names = layout.names
+        signals = [i for i, name in enumerate(names) if i != layout.time and naming.meanings(name)]
+        labels = [i for i, name in enumerate(names) if signals and _is_label(name)]
+        stamps = [i for i, name in enumerate(layout.cells) if key(name) == "field/header/stamp"][:1]
+        used = [layout.time, *signals, *labels, *stamps]
+        contents.names += [name for i, name in enumerate(names) if name and i != layout.time]
+        contents.files.append(path)
+        if not signals:
+            return
+        parser, rows = _Parser(path, layout, used, labels, contents.notes), Rows(len(used) + 1)
+        file.seek(0)
+        for _ in range(layout.header_lines):
+            file.readline(LONGEST_LINE)
+        for block in parser.blocks(file):
+            contents.count(len(block) * len(used))
+            rows.extend(block)
+    lines, *columns = rows.columns()
+    if not len(lines):
+        raise InputError(f"{path} has a header and no rows of numbers. Check the command that recorded it.")
+    values = dict(zip(used, columns, strict=True))
+    unit = "us" if parser.dated else layout.units[layout.time]
+    clock = Clock(str(path), values[layout.time], unit, values[stamps[0]] if stamps else None, lines)
+    found = [Column(names[i], clock, values[i], layout.units[i], parser.problems.get(i, "")) for i in signals]
+    contents.columns += by_name(found, {names[i]: values[i] for i in labels}, list(parser.texts))
+
+
+class _Parser:
+    """Turns lines into blocks of numbers: the line's number, and then the `used` columns."""
+
+    def __init__(self, path: Path, layout: Layout, used: list[int], labels: list[int], notes: list[str]) -> None:
+        self.problems: dict[int, str] = {}  # by column: its first cell that is no number
+        self.texts: dict[str, int] = {}  # the joint names among the cells, which are stored as these codes
+        self.dated = bool(layout.sample and _DATE.match(layout.sample[0][layout.time]))
+        self._path, self._layout, self._used, self._notes = path, layout, used, notes
+        self._converters: dict[int, Callable[[str], float]] = dict.fromkeys(labels, self._code)
+        if self.dated:
+            self._converters[layout.time] = _microseconds
+        self._width = max(i for i, cell in enumerate(layout.cells) if cell) + 1
+        numbers = [row[i] for row in layout.sample for i in used if i < len(row) and i not in self._converters]
+        self._decimal_comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
+        self._stray: InputError | None = None  # a line that is no row. Only the file's end may have such lines
+        self._stray_lines: list[int] = []
+
+    def blocks(self, file: TextIO) -> Iterator[np.ndarray]:
+        first, rest = self._layout.header_lines + 1, ""
+        recent: list[str] = []
+        while text := file.read(CHUNK):
+            *lines, rest = (rest + text.strip(_PADDING)).split("\n")
+            if len(rest) > LONGEST_LINE:
+                raise InputError(f"{self._path}, line {first + len(lines)} is over 1 MB long. Is the file damaged?")
+            yield self._parse(lines, first)
+            first, recent = first + len(lines), (recent + lines[-20:])[-20:]
+        if rest.strip() and self._is_cut(rest, recent):
+            self._stray_lines.append(first)
+        else:
+            yield self._parse([rest], first)
+        if self._stray_lines:
+            start, end = self._stray_lines[0], self._stray_lines[-1]
+            lines_left = f"line {start}" if start == end else f"lines {start} to {end}"
+            self._notes.append(f"left out {lines_left} at the end of {self._path.name}: cut off, or not data")
+
+    def _parse(self, lines: list[str], first: int) -> np.ndarray:
+        blank = f'{self._layout.delimiter} \t"\xa0'
+        kept = [n for n, line in enumerate(lines) if line.lstrip(blank)[:1] not in ("", "#") or self._is_row(line)]
+        rows, numbers = [lines[n] for n in kept], np.array(kept, dtype=float) + first
+        if rows and not self._stray:
+            with suppress(ValueError):
+                return np.column_stack([numbers, self._fast(rows)])
+        parsed = [self._slow(row, int(number)) for row, number in zip(rows, numbers, strict=True)]
+        return np.array([row for row in parsed if row], dtype=float).reshape(-1, len(self._used) + 1)
+
+    def _is_row(self, line: str) -> bool:
+        """A line that starts with # is a comment, unless that is a spreadsheet's error in the first cell."""
+        return bool(re.match(r"\W*#(N/A|[A-Z/0]+[!?])", line))
+
+    def _fast(self, rows: list[str]) -> np.ndarray:
+        """Raises ValueError for anything irregular."""
+        delimiter = self._layout.delimiter
+        if delimiter == " ":
+            widths = {len(row.split()) for row in rows}
+        else:
+            widths = {row.count(delimiter) + 1 for row in rows}
+            if len(widths) == 1 and (spare := max(widths) - self._width) > 0:  # empty columns at the end
+                widths = {self._width if row.endswith(delimiter * spare) else 0 for row in rows}
+        if widths != {self._width}:
+            raise ValueError
+        if self._decimal_comma and delimiter != ",":
+            rows = "\n".join(rows).replace(",", ".").split("\n")
+        with suppress(ValueError):
+            return self._load(rows)
+        text = "\n".join(["", *rows, ""])
+        for before, after in ((delimiter, delimiter), (delimiter, delimiter), ("\n", delimiter), (delimiter, "\n")):
+            text = text.replace(before + after, f"{before}nan{after}")
+        return self._load(text[1:-1].split("\n"))
+
+    def _load(self, rows: list[str]) -> np.ndarray:
+        block = np.loadtxt(
+            rows,
+            delimiter=self._layout.delimiter.strip(" ") or None,
+            usecols=self._used,
+            converters=self._converters or None,  # type: ignore[arg-type]
+            comments=None,
+            quotechar='"',
+            ndmin=2,
+        )
+        if len(block) != len(rows):  # an unclosed quote
+            raise ValueError
+        return block
+
+    def _slow(self, line: str, number: int) -> list[float]:
+        layout, place = self._layout, f"{self._path}, line {number}"
+        cells = split(line.lstrip("\ufeff"), layout.delimiter)
+        if cells == layout.cells:  # a logger that appends writes its header again
+            return []
+        if len(cells) < self._width or any(cells[self._width :]):
+            fix = "Repair or delete that line"
+            if layout.delimiter == "," and len(cells) > self._width:
+                fix += ". With decimal commas, the cells need semicolons between them"
+            return self._set_aside(number, f"{place} has {len(cells)} cells, and the header has {self._width}. {fix}.")
+        row = [float(number)]
+        for i in self._used:
+            try:
+                row.append(self._converters.get(i, self._number)(cells[i]))
+            except ValueError:
+                problem = (
+                    f"{place}: `{layout.cells[i]}` is {cells[i]!r:.40}, which is not a number. "
+                    "Correct it, or leave the cell empty."
+                )
+                if i == layout.time:
+                    fix = "Give seconds, or dates such as 2025-01-31 12:00:00.005, or delete that line"
+                    return self._set_aside(number, f"{place}: {cells[i]!r:.40} is not a time. {fix}.")
+                self.problems.setdefault(i, problem)
+                row.append(math.nan)
+        if self._stray:
+            raise self._stray
+        return row
+
+    def _set_aside(self, number: int, message: str) -> list[float]:
+        self._stray = self._stray or InputError(message)
+        self._stray_lines.append(number)
+        if len(self._stray_lines) > 10:  # too many for a footer
+            raise self._stray
+        return []
+
+    def _number(self, cell: str) -> float:
+        cell = cell.replace("\u2212", "-").removeprefix("'")
+        if self._decimal_comma:
+            cell = re.sub(r"[.\s](?=\d{3}([.\s]\d{3})*,)", "", cell).replace(",", ".")
+        elif _GROUPED.fullmatch(cell) and ("." in cell or cell.count(",") > 1):  # 1,234 alone could be either
+            cell = cell.replace(",", "")
+        if "_" in cell:
+            raise ValueError
+        return float(cell) if cell else math.nan
+
+    def _code(self, cell: str) -> float:
+        cell = cell.strip()
+        return math.nan if cell in ("", "nan") else self.texts.setdefault(cell, len(self.texts))
+
+    def _is_cut(self, line: str, recent: list[str]) -> bool:
+        """Whether a last line with no line end stops inside its last number: it has fewer digits than those above."""
+        last = self._width - 1
+        rows = [split(each, self._layout.delimiter) for each in (*recent, line)]
+        if last not in self._used or len(rows[-1]) != self._width:
+            return False
+        *above, cell = [row[last] for row in rows if len(row) > last]
+        try:
+            self._converters.get(last, self._number)(cell)
+        except ValueError:
+            return True
+        return len(cell.lstrip("-")) < min((len(each.lstrip("-")) for each in above if each or not cell), default=0)
+
+
+def _is_label(name: str) -> bool:
+    part = element(name[-300:])
+    return part is not None and name_list_owner(part[0]) is not None
+
+
+def _microseconds(cell: str) -> float:
+    moment = datetime.fromisoformat(cell.strip())
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1e6)
