@@ -3,14 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from environments.adr import Randomization, Values
 from models.actor import Actor
+from models.errors import InputError
 from models.export import Policy
 from models.spaces import Spaces
+
+if TYPE_CHECKING:
+    from environments.correction import Correction
 
 Outcome = dict[str, float]  # the figures of one finished episode
 
@@ -26,6 +30,16 @@ class Step:
     terms: dict[str, np.ndarray] = field(default_factory=dict)  # (n,) each: the reward's named parts
 
 
+@dataclass(frozen=True)
+class Signals:
+    """What a log of the real machine would hold: the state that it senses, and the commands that it is sent."""
+
+    columns: np.ndarray  # of that state, in an observation
+    state_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    reach: np.ndarray  # by action: the change in it that takes an actuator from no effort to its full effort
+
+
 class Shard(ABC):
     """A few environments, stepped together as arrays. None resets by itself."""
 
@@ -35,6 +49,14 @@ class Shard(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Step: ...
+
+    def sent(self, actions: np.ndarray) -> np.ndarray:
+        """The commands that a step with these actions would send the machine. It changes nothing."""
+        return actions
+
+    @abstractmethod
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray) -> Step:
+        """A step in which the machine acts as if `nudge` were added to its commands."""
 
     def outcome(self, row: int) -> Outcome:
         """Figures of the episode that just ended in `row`, beyond its return and length."""
@@ -57,6 +79,8 @@ class Env(ABC):
 
     spaces: Spaces
     randomization: Randomization | None
+    corrections: "tuple[Correction, ...]" = ()  # learnt changes to the dynamics
+    stand_in: bool = False  # whether it plays the real machine's part
 
     @property
     @abstractmethod
@@ -70,6 +94,9 @@ class Env(ABC):
     @abstractmethod
     def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
         """What to export for this actor, and what its manifest says beyond the inputs."""
+
+    def signals(self) -> Signals:
+        raise InputError("this environment cannot be compared with a real machine.")
 
     def nominal(self) -> "Env":
         """A copy that observes the same groups, with every randomised parameter held at its nominal value."""

@@ -13,7 +13,8 @@ from gymnasium import spaces as gym_spaces
 
 import environments.registration  # noqa: F401
 from environments.adr import Limits, Mode, Parameter, Randomization, Values, randomization
-from environments.base import Env, Outcome, Shard, Step
+from environments.base import Env, Outcome, Shard, Signals, Step
+from environments.correction import Correction, corrected
 from models.actions import Actions, Choices, Continuous
 from models.actor import Actor
 from models.errors import InputError, unknown
@@ -29,12 +30,18 @@ class GymEnv(Env):
     arguments: dict[str, Any]
     spaces: Spaces
     randomization: Randomization | None = None
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def shard_size(self) -> int:
         return 8
 
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
+        return corrected(self, self.uncorrected(count, rng, evaluation, alive), count)
+
+    def uncorrected(
+        self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]
+    ) -> "GymShard":
         copies = []
         for _ in range(count):
             copy = _make(self.id, self.arguments)
@@ -46,6 +53,13 @@ class GymEnv(Env):
 
     def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
         return Policy(actor, actor.inputs), {"env": self.id}
+
+    def signals(self) -> Signals:
+        spaces, actions = self.spaces, self.spaces.actions
+        sensed = {name: size for name, size in spaces.groups.items() if name not in spaces.privileged}
+        names = tuple(f"{name}[{index}]" for name, size in sensed.items() for index in range(size))
+        reach = actions.scale if isinstance(actions, Continuous) else np.zeros(actions.size)
+        return Signals(spaces.columns(sensed), names, tuple(f"action[{index}]" for index in range(actions.size)), reach)
 
 
 class GymShard(Shard):
@@ -73,6 +87,18 @@ class GymShard(Shard):
             step.observation[row], step.reward[row] = self._flatten(observation), np.asarray(reward).item()
             self._alive()
         return step
+
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray) -> Step:
+        assert isinstance(self._actions, gym_spaces.Box)
+        return self.step(np.clip(actions + nudge, self._actions.low.ravel(), self._actions.high.ravel()))
+
+    def set_observed(self, states: np.ndarray) -> bool:
+        """Put each copy in a sensed state. False if the environment has no `set_observed` method to do that with."""
+        if not hasattr(self._copies[0].unwrapped, "set_observed"):
+            return False
+        for copy, state in zip(self._copies, states, strict=True):
+            copy.unwrapped.set_observed(state.copy())  # type: ignore[attr-defined]
+        return True
 
     def score(self, row: int, outcome: Outcome) -> float:
         return float(self._infos[row].get("is_success", outcome["return"]))

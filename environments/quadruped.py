@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from environments.adr import Randomization, Values
-from environments.base import Env, Outcome, Shard, Step
+from environments.base import Env, Outcome, Shard, Signals, Step
+from environments.correction import Correction, corrected
 from environments.physics.parameters import CONTROL_DT, Engine, Physics
 from environments.physics.simulator import Simulator
 from environments.randomized import physics_with
@@ -36,13 +37,25 @@ class Quadruped(Env):
     physics: Physics = field(default_factory=Physics)
     command: tuple[float, ...] | None = None  # held throughout, in place of the task's random commands
     randomization: Randomization | None = None
+    corrections: tuple[Correction, ...] = ()
+    stand_in: bool = False
+    calibrated_on: str = ""  # what its calibration was fitted to, if the calibration says
 
     @property
     def shard_size(self) -> int:
         return 32  # with fewer, NumPy's overhead a call begins to show beside the physics
 
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
-        return QuadrupedShard(self, count, rng, evaluation)
+        return corrected(self, QuadrupedShard(self, count, rng, evaluation), count)
+
+    def signals(self) -> Signals:
+        robot, sensed = self.robot, [name for name in SENSORS if name in self.robot.sensors]
+        return Signals(
+            self.spaces.columns({name: self.spaces.groups[name] for name in sensed}),
+            tuple(column for name in sensed for column in column_names(name, robot.joint_names)),
+            column_names("target", robot.joint_names),
+            robot.actuator.torque_limit / robot.actuator.kp,
+        )
 
     def live_settings(self) -> dict[str, float]:
         return {f"rewards.{name}": weight for name, weight in self.rewards.items()}
@@ -82,6 +95,8 @@ class Quadruped(Env):
             "kd": robot.actuator.kd,
             "torque_limit": robot.actuator.torque_limit,
         }
+        if self.calibrated_on:
+            manifest["calibrated_on"] = self.calibrated_on
         return Policy(actor, readings, controller_for(robot, task)), manifest
 
 
@@ -116,11 +131,17 @@ class QuadrupedShard(Shard):
         self._origin[rows] = self.simulator.motion.position[rows]
         return self._observe(self.resting_state())[rows]
 
+    def sent(self, actions: np.ndarray) -> np.ndarray:
+        return self._controller.drive(NUMPY, actions, self._commands.values, self._control)[0]
+
     def step(self, actions: np.ndarray) -> Step:
+        return self.step_nudged(actions, None)
+
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray | None) -> Step:
         previous, previous_action = self.simulator.motion, self._controller.last_action(self._control)
         command = self._controller.eased(NUMPY, self._commands.values, self._control)
         targets, lift, self._control = self._controller.drive(NUMPY, actions, self._commands.values, self._control)
-        self.simulator.step(targets)
+        self.simulator.step(targets, nudge)
         self._steps += 1
         motion, stepping = self.simulator.motion, self._control[:, 1]
         state = State(
@@ -170,6 +191,13 @@ class QuadrupedShard(Shard):
 
     def _observe(self, state: State) -> np.ndarray:
         return np.concatenate(list(self.groups(state).values()), axis=1, dtype=np.float32)
+
+
+def column_names(signal: str, joint_names: Sequence[str]) -> tuple[str, ...]:
+    """Those of a sensor or of "target", as in a plain log."""
+    if signal in ("gyro", "gravity"):
+        return tuple(f"{signal}.{axis}" for axis in "xyz")
+    return tuple(f"{joint}.{signal.removeprefix('joint_')}" for joint in joint_names)
 
 
 def controller_for(robot: Robot, task: Task) -> Controller:

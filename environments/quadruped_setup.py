@@ -29,12 +29,13 @@ def describe(
     physics: Mapping[str, Any] | None = None,
     adr: Mode = False,
     limits: Limits | None = None,
+    calibrated: bool = False,
 ) -> Quadruped:
     task = maker(robot)
     _check_names(task, rewards or {})
     weights = {name: float(reward.weight) for name, reward in task.rewards.items()} | dict(rewards or {})
     nominal = Physics(**{**task.terrain, **(physics or {})})
-    varied = randomization(adr, parameters_for(robot, nominal, limits or {}) if adr else {}, limits)
+    varied = randomization(adr, parameters_for(robot, nominal, limits or {}, calibrated) if adr else {}, limits)
     ones = np.ones(len(robot.joints), np.float32)
     actions = Continuous(-ACTION_LIMIT * ones, ACTION_LIMIT * ones, 0 * ones, ones)
     env = Quadruped(robot, engine, maker, weights, Spaces({}, actions), nominal, randomization=varied)

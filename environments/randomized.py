@@ -11,9 +11,10 @@ from environments.robots.model import Robot
 from models.errors import InputError, unknown
 
 SIDEWAYS = ("payload_y", "imu_roll")  # they change sign in a left-right mirror
+ONE_SIDED = ("payload", "motor_strength", "delay", "armature", "joint_friction", "joint_damping")
 
 
-def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, Parameter]:
+def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: bool = False) -> dict[str, Parameter]:
     """The defaults around `nominal`, and any other parameter that `limits` names.
 
     Those that can defeat a controller are adaptive. The mild ones are drawn from their whole range throughout.
@@ -45,11 +46,32 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits) -> dict[str, 
     for name, (below, above) in (reach | mild).items():
         level = level_of(nominal, name)
         parameters[name] = Parameter(level - below, level, level + above, adaptive=name in reach)
+    if calibrated:
+        parameters = centred(parameters, nominal)
     for name, ends in limits.items():
         _check_limits(name, ends)
         level = level_of(nominal, name)
         parameters[name] = Parameter(level, level, level, adaptive=name not in mild)
     return parameters
+
+
+def centred(parameters: dict[str, Parameter], nominal: Physics, spread: float = 1.0) -> dict[str, Parameter]:
+    """The same ranges, moved to a calibration's values.
+
+    A model leaves things out, so several ranges reach only to the harder side of it. A calibration may err either
+    way, so those come to lie around it, as far as zero allows. `spread` scales their widths.
+    """
+    moved = {}
+    for name, each in parameters.items():
+        level, below, above = level_of(nominal, name), each.nominal - each.low, each.high - each.nominal
+        if name in ONE_SIDED:
+            width = spread * (below + above)
+            below, above = min(width / 2, level), max(width / 2, width - level)
+        elif name == "friction" and each.nominal:
+            below *= level / each.nominal
+        high = min(level + above, MAX_DELAY) if name == "delay" else level + above
+        moved[name] = replace(each, low=level - below, nominal=level, high=high)
+    return moved
 
 
 def physics_with(nominal: Physics, values: Values, robot: Robot, rng: np.random.Generator) -> Physics:

@@ -5,6 +5,15 @@ from models.actor import Actor
 from models.errors import InputError
 from nodes.actors import conv_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
 from nodes.envs import gym_env, quadruped
+from nodes.real_to_sim import (
+    create_disc,
+    fit_simulator,
+    generate_trans_batch,
+    load_log,
+    stand_in,
+    train_discrim,
+    train_residual,
+)
 from nodes.results import evaluate, export
 from nodes.training import distill, train_ppo
 from runtime.jobs import Worker
@@ -19,16 +28,23 @@ __all__ = [
     "alive",
     "context",
     "conv_actor",
+    "create_disc",
     "distill",
     "evaluate",
     "export",
+    "fit_simulator",
+    "generate_trans_batch",
     "gym_env",
     "load_actor",
+    "load_log",
     "lstm_actor",
     "mixture_actor",
     "node",
     "quadruped",
     "save_actor",
     "simple_actor",
+    "stand_in",
+    "train_discrim",
     "train_ppo",
+    "train_residual",
 ]

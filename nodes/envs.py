@@ -1,6 +1,7 @@
 """Nodes that describe an environment."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,12 +42,16 @@ def quadruped(
             context().track(file)
         for warning in model.warnings:
             console.warn(f"{model.name}: {warning}")
+    source = ""
     if calibration is not None:
         from environments.calibration import calibrated
 
-        model, measured = calibrated(model, Path(calibration))
+        model, measured, source = calibrated(model, Path(calibration))
         physics = measured | (physics or {})
-    return quadruped_setup.describe(model, engine, task, rewards, physics, adr, limits)
+        if source:
+            console.say(f"{context().name}: calibrated on {source}")
+    env = quadruped_setup.describe(model, engine, task, rewards, physics, adr, limits, calibration is not None)
+    return replace(env, calibrated_on=source)
 
 
 @node

@@ -29,6 +29,8 @@ def evaluate(
             raise InputError(f"{context().name}.command is for robots: this environment takes no commands.")
         env = env.holding(command)
     figures = evaluation.evaluate(context(), actor, env, episodes)
+    if env.stand_in:
+        console.say(f"{context().name}: these figures are of a simulated stand-in for the real robot")
     context().record.env_steps = int(figures.pop("env_steps"))
     return figures
 

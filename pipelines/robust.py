@@ -4,12 +4,12 @@ import nodes
 
 
 def pipeline(
-    robot: str = "a1", engine: str = "pybullet", steps: int = 2_000_000, calibration: str | None = None
+    robot: str = "a1", engine: str = "pybullet", steps: int = 1_500_000, calibration: str | None = None
 ) -> dict[str, float]:
     varied = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True)
-    teacher = nodes.train_ppo(nodes.simple_actor(varied, latent=16), varied, steps=steps * 40 // 100)
-    student = nodes.distill(nodes.lstm_actor(varied, blindfold=True), teacher, varied, steps=steps * 10 // 100)
-    student = nodes.train_ppo(student, varied, steps=steps * 50 // 100, learning_rate=3e-4, name="fine_tune")
+    teacher = nodes.train_ppo(nodes.simple_actor(varied, latent=16), varied, steps=steps * 30 // 100)
+    student = nodes.distill(nodes.lstm_actor(varied, blindfold=True), teacher, varied, steps=steps * 8 // 100)
+    student = nodes.train_ppo(student, varied, steps=steps * 62 // 100, learning_rate=3e-4, name="fine_tune")
     nodes.export(student, varied)
     walking = nodes.evaluate(student, varied, randomized=False)
     return {

@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Options:
     experiment: str
-    pipeline: str = "walk"  # a name, or a file
+    pipeline: str = "sim2real"  # a name, or a file
     seed: int = 0
     results: Path = Path("results")
     assignments: tuple[str, ...] = ()  # each KEY=VALUE

@@ -121,6 +121,9 @@ def _describe_pipelines() -> str:
     lines = ["", "pipelines, and their arguments for --set:"]
     for name in pipeline_files.built_in():
         module = pipeline_files.load(name)
-        arguments = [f"{key}={each.default}" for key, each in inspect.signature(module.pipeline).parameters.items()]
-        lines += [f"  {name:8}{inspect.getdoc(module)}", f"  {'':8}{'  '.join(arguments)}"]
+        known = inspect.signature(module.pipeline).parameters
+        arguments = [
+            f"{key}={'(required)' if each.default is each.empty else each.default}" for key, each in known.items()
+        ]
+        lines += [f"  {name:11}{inspect.getdoc(module)}", f"  {'':11}{'  '.join(arguments)}"]
     return "\n".join(lines)

@@ -23,21 +23,25 @@ class State(NamedTuple):
     torque: np.ndarray
 
 
+class Placement(NamedTuple):
+    """One robot as an episode starts. A fixed trunk is given no velocity and no spin."""
+
+    position: np.ndarray
+    rotation: np.ndarray
+    velocity: np.ndarray  # of the trunk frame's origin, in the world frame
+    gyro: np.ndarray
+    joint_pos: np.ndarray
+    joint_vel: np.ndarray
+
+
 class Backend(Protocol):
     """n robots in one engine. It reads the `Motors` and the `Terrain` that it was made with."""
 
     def configure(self, row: int, physics: Physics) -> None:
         """Take on new parameters, after the motors and the terrain have. `place` always follows."""
 
-    def place(
-        self,
-        row: int,
-        position: np.ndarray,
-        rotation: np.ndarray,
-        velocity: np.ndarray,
-        joint_pos: np.ndarray,
-    ) -> None:
-        """Start an episode, with `velocity` in the world frame and nothing turning."""
+    def place(self, row: int, start: Placement) -> None:
+        """Start an episode."""
 
     def move_ground(self, row: int) -> None:
         """Put the row's patch of ground where the terrain has it."""

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from environments.physics.backend import State
+from environments.physics.backend import Placement, State
 from environments.physics.bullet_client import Client, bullet
 from environments.physics.bullet_extras import ROBOTS, Ground, Payload, Rotors, free_joints
 from environments.physics.bullet_urdf import robot_files
 from environments.physics.motors import Motors
 from environments.physics.parameters import GRAVITY, PHYSICS_DT, SUBSTEPS, Physics
-from environments.physics.rotations import from_quaternions, principal_axes, to_quaternion, unrotate
+from environments.physics.rotations import from_quaternions, principal_axes, skew, to_quaternion, unrotate
 from environments.physics.stability import joint_inertia
 from environments.physics.terrain import Terrain, levelling
 from environments.robots.model import Robot
@@ -93,30 +93,26 @@ class BulletBackend:
         if physics.force_x or physics.force_y:
             self._forces[client][body] = (self._tilt[row] @ (physics.force_x, physics.force_y, 0.0)).tolist()
 
-    def place(
-        self,
-        row: int,
-        position: np.ndarray,
-        rotation: np.ndarray,
-        velocity: np.ndarray,
-        joint_pos: np.ndarray,
-    ) -> None:
+    def place(self, row: int, start: Placement) -> None:
+        position, rotation, velocity, gyro, joint_pos, joint_vel = start
         if not np.isfinite(self._base[row]).all():
             self._replace(row)
         client, body, tilt = self.clients[row], self.bodies[row], self._tilt[row]
         centre = self._origin[row] + tilt @ (position + rotation @ self._com)
         axes = tilt @ rotation @ self._axes
-        velocity = np.zeros(3) if self._fixed_base else tilt @ velocity
+        spin = tilt @ rotation @ gyro
+        velocity = tilt @ (velocity + rotation @ (gyro @ self._spin_to_com))
         quaternion = to_quaternion(axes)
         client.resetBasePositionAndOrientation(body, centre, quaternion)
-        client.resetBaseVelocity(body, velocity, (0.0, 0.0, 0.0))
-        client.resetJointStatesMultiDof(body, self._joints, joint_pos[:, None].tolist(), [[0.0]] * len(joint_pos))
+        client.resetBaseVelocity(body, velocity, spin)
+        client.resetJointStatesMultiDof(body, self._joints, joint_pos[:, None].tolist(), joint_vel[:, None].tolist())
         if row in self._rotors:
-            self._rotors[row].stop()
+            self._rotors[row].turn(joint_vel)
         if row in self._payloads:
-            self._payloads[row].place(centre + axes @ self._payloads[row].pivot, velocity)
-        self._base[row] = (*centre, *quaternion, *velocity, 0.0, 0.0, 0.0)
-        self._joint_pos[row], self._joint_vel[row], self._torque[row] = joint_pos, 0.0, 0.0
+            arm = axes @ self._payloads[row].pivot
+            self._payloads[row].place(centre + arm, velocity + skew(spin) @ arm)
+        self._base[row] = (*centre, *quaternion, *velocity, *spin)
+        self._joint_pos[row], self._joint_vel[row], self._torque[row] = joint_pos, joint_vel, 0.0
 
     def move_ground(self, row: int) -> None:
         tilt = self._tilt[row]

@@ -61,9 +61,9 @@ class Rotors:
             client.changeDynamics(*wheel, mass=1.0, localInertiaDiagonal=[inertia or 1.0] * 3)
             client.setJointMotorControl2(*wheel, bullet.VELOCITY_CONTROL, force=torque)
 
-    def stop(self) -> None:
-        for wheel in self._wheels:
-            self._client.resetJointState(*wheel, 0.0, 0.0)
+    def turn(self, joint_vel: np.ndarray) -> None:
+        for wheel, speed in zip(self._wheels, joint_vel.tolist(), strict=True):
+            self._client.resetJointState(*wheel, 0.0, speed)
 
 
 class Payload:

@@ -39,6 +39,7 @@ class Motors:
         # In a control step a motor follows `early` for the first `switch` physics steps, and `late` after.
         self.early, self.late = np.zeros((2, *shape))
         self.switch = np.zeros(count, dtype=int)
+        self.sequence: np.ndarray | None = None  # (SUBSTEPS, n, joints): given, it takes the place of those two
         self._lag = np.zeros(count, dtype=int)  # whole control steps of delay
         self._delayed = False
         self._history = np.zeros((_HISTORY, *shape))
@@ -63,7 +64,7 @@ class Motors:
         self.friction[row] = self._own[2] + value("joint_friction")
         steepest = np.maximum(self.kd[row], self.limit[row] * self._droop[row]) + self.damping[row]
         steadying = self._stabiliser.armature(self.kp[row], steepest, physics.link_mass)
-        self.armature[row] = self._own[0] + value("armature") + steadying
+        self.armature[row] = self._own[0] + np.maximum(value("armature"), steadying)
 
         self.plain[row] = not (self._servo or self._droop[row].any())
         self._all_plain = bool(self.plain.all())
@@ -75,19 +76,27 @@ class Motors:
         self._history[:, rows] = self._held[rows] = joint_pos
         self._clock[rows] = 0
 
-    def command(self, targets: np.ndarray) -> None:
-        """Begin a control step. A motor closes its loop on its own encoder, offset and all."""
+    def command(self, targets: np.ndarray, nudge: np.ndarray | None = None) -> None:
+        """As in `Simulator.step`. A motor closes its loop on its own encoder, offset and all."""
+        if targets.ndim == 3:
+            self.sequence = targets - self._offset + (0.0 if nudge is None else nudge)
+            return
+        self.sequence = None
         self.early = self.late = targets - self._offset
         if self._delayed:
             self._steps += 1
             self._history[self._steps % _HISTORY] = self.late
             self.late = self._history[(self._steps - self._lag) % _HISTORY, self._rows]
             self.early = self._history[(self._steps - self._lag - 1) % _HISTORY, self._rows]
+        if nudge is not None:
+            self.early, self.late = self.early + nudge, self.late + nudge
 
     def torque(self, substep: int, joint_pos: np.ndarray, joint_vel: np.ndarray, rows: slice = _ALL) -> np.ndarray:
         """Call once for each physics step of `rows`, in order, with the joints of those rows."""
         target = self.late[rows]
-        if self._delayed:
+        if self.sequence is not None:
+            target = self.sequence[substep, rows]
+        elif self._delayed:
             target = np.where(substep < self.switch[rows, None], self.early[rows], target)
         error = self._servo_error(target, joint_pos, rows) if self._servo else target - joint_pos
         torque = self.kp[rows] * error - self.kd[rows] * joint_vel

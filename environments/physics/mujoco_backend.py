@@ -5,7 +5,7 @@ import copy
 import mujoco
 import numpy as np
 
-from environments.physics.backend import State
+from environments.physics.backend import Placement, State
 from environments.physics.motors import Motors
 from environments.physics.mujoco_model import build_model, w_first
 from environments.physics.parameters import GRAVITY, SUBSTEPS, Physics
@@ -69,22 +69,16 @@ class MujocoBackend:
             # Nominal rows step one model between them, which then stays in the processor's cache.
             world.model = self._nominal = self._nominal or copy.copy(model)
 
-    def place(
-        self,
-        row: int,
-        position: np.ndarray,
-        rotation: np.ndarray,
-        velocity: np.ndarray,
-        joint_pos: np.ndarray,
-    ) -> None:
+    def place(self, row: int, start: Placement) -> None:
+        position, rotation, velocity, gyro, joint_pos, joint_vel = start
         world = self.worlds[row]
         mujoco.mj_resetData(world.model, world.data)
-        world.qpos[-self._joints :] = joint_pos
+        world.qpos[-self._joints :], world.qvel[-self._joints :] = joint_pos, joint_vel
         if self._fixed_base:
             world.model.body_pos[_TRUNK], world.model.body_quat[_TRUNK] = position, w_first(rotation)
             self._held[0][row], self._held[1][row] = position, rotation
         else:
-            world.qpos[:3], world.qpos[3:7], world.qvel[:3] = position, w_first(rotation), velocity
+            world.qpos[:3], world.qpos[3:7], world.qvel[:6] = position, w_first(rotation), (*velocity, *gyro)
             world.data.xfrc_applied[_TRUNK, :3] = self._force[row]
 
     def move_ground(self, row: int) -> None:
@@ -97,12 +91,18 @@ class MujocoBackend:
     def step(self) -> None:
         motors, step = self._motors, mujoco.mj_step
         late = motors.kp * motors.late
+        sequence = None if motors.sequence is None else motors.kp * motors.sequence
         others = []
         for row, (world, plain, switch) in enumerate(
             zip(self.worlds, motors.plain.tolist(), motors.switch.tolist(), strict=True)
         ):
             if not plain:
                 others.append((row, world))
+                continue
+            if sequence is not None:
+                for control in sequence[:, row]:
+                    world.ctrl[:] = control
+                    step(world.model, world.data)
                 continue
             if switch:
                 np.multiply(motors.kp[row], motors.early[row], out=world.ctrl)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from environments.physics.backend import open_backend
+from environments.physics.backend import Placement, open_backend
 from environments.physics.kinematics import Feet
 from environments.physics.motors import Motors
 from environments.physics.parameters import CONTROL_DT, Engine, Physics
@@ -79,27 +79,37 @@ class Simulator:
         else:
             feet = self._feet.offsets(start.joint_pos, rotation)
             position[:, 2] = (self._terrain.height(feet, rows) + self._feet.radius - feet[..., 2]).max(axis=1)
-        for k, row in enumerate(rows.tolist()):
+        still = np.zeros((len(rows), 3))
+        velocity = still if self._fixed_base else start.velocity
+        gyro = still if self._fixed_base or start.gyro is None else start.gyro
+        joint_vel = np.zeros(start.joint_pos.shape) if start.joint_vel is None else start.joint_vel
+        for row, *placement in zip(
+            rows.tolist(), position, rotation, velocity, gyro, start.joint_pos, joint_vel, strict=True
+        ):
             self.backend.move_ground(row)
-            self.backend.place(row, position[k], rotation[k], start.velocity[k], start.joint_pos[k])
+            self.backend.place(row, Placement(*placement))
 
         before, self.motion = self.motion, self._measure(None)
         self.motion.foot_velocity[:] = before.foot_velocity
         self.motion.foot_velocity[rows] = 0.0
 
-    def step(self, targets: np.ndarray) -> None:
-        """One control step towards (count, joints) joint targets. A row that diverges turns non-finite."""
+    def step(self, targets: np.ndarray, nudge: np.ndarray | None = None) -> None:
+        """One control step towards (count, joints) joint targets. A row that diverges turns non-finite.
+
+        Targets of (SUBSTEPS, count, joints) are one for each physics step. `Physics.delay` holds back neither those
+        nor `nudge` (count, joints), which is added to the targets and so acts as a torque of kp times as much.
+        """
         if not np.abs(targets).max() < MAX_TARGET:
-            row, joint = np.argwhere(~(np.abs(targets) < MAX_TARGET))[0]
+            *_, row, joint = where = tuple(np.argwhere(~(np.abs(targets) < MAX_TARGET))[0])
             name = self.robot.joints[joint].name
-            raise NonFiniteError(f"the target of joint {name} is {targets[row, joint]} in environment {row}.")
+            raise NonFiniteError(f"the target of joint {name} is {targets[where]} in environment {row}.")
         for row in [row for row, due in self._next_push.items() if due <= self._steps]:
             heading = self._rng.uniform(0, 2 * math.pi)
             direction = np.array([math.cos(heading), math.sin(heading), 0.0])
             self.backend.kick(row, self._physics[row].push * direction)
             self._schedule_push(row, 1.0)
         self._steps += 1
-        self._motors.command(targets)
+        self._motors.command(targets, nudge)
         self.backend.step()
         self.motion = self._measure(self.motion.foot_position)
         for row in self._terrain.follow(self.motion.position):

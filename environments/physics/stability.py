@@ -23,7 +23,7 @@ class Stabiliser:
         self._own = np.diag([joint.armature for joint in robot.joints])
 
     def armature(self, kp: np.ndarray, damping: np.ndarray, link_mass: float) -> np.ndarray:
-        """By joint. Added armature is left out of the test, so that all of it always adds to the inertia."""
+        """By joint: the least that is needed beyond the robot's own."""
         needed = PHYSICS_DT * damping / 2 + PHYSICS_DT**2 * kp / 4
         scale = np.maximum(needed, 1e-12) ** -0.5
         present = np.linalg.eigvalsh((link_mass * self._inertias + self._own) * scale * scale[:, None]).min()

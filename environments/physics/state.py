@@ -12,6 +12,8 @@ class Start:
     joint_pos: np.ndarray  # (k, joints)
     roll_pitch_yaw: np.ndarray  # (k, 3) of the trunk
     velocity: np.ndarray  # (k, 3) of the trunk, in the world frame
+    joint_vel: np.ndarray | None = None  # (k, joints); unset, none
+    gyro: np.ndarray | None = None  # (k, 3) the trunk's angular velocity, in its own frame; likewise
 
 
 @dataclass(frozen=True)

@@ -198,9 +198,15 @@ def calibration_file(tmp_path, **changes):
 
 
 def test_a_calibration_is_applied_by_joint_name(tmp_path):
-    robot, physics = calibrated(A1, calibration_file(tmp_path))
-    assert physics == {"delay": 0.015, "encoder_offset": tuple(0.01 * index for index in range(12))}
-    assert (robot.joints[3].armature, robot.joints[3].damping, robot.joints[3].friction) == (0.02, 0.1, 0.3)
+    file = calibration_file(tmp_path, payload={"mass": 2, "x": 0.1}, ground={"friction": 0.6}, source="a.csv")
+    robot, physics, source = calibrated(A1, file)
+    assert physics == {
+        "delay": 0.015,
+        "encoder_offset": tuple(0.01 * index for index in range(12)),
+        **{"armature": (0.02,) * 12, "joint_damping": (0.1,) * 12, "joint_friction": (0.3,) * 12},
+        **{"payload": 2, "payload_x": 0.1, "friction": 0.6},
+    }
+    assert (robot.joints[3].armature, robot.joints[3].damping, robot.joints[3].friction, source) == (0, 0, 0, "a.csv")
     assert robot.actuator.kp.tolist() == [20] * 12 and robot.actuator.kd.tolist() == [1.5] * 12
 
 

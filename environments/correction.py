@@ -1,0 +1,71 @@
+"""A learnt correction to an environment's dynamics, and the shard that applies it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from environments.adr import Values
+from environments.base import Env, Outcome, Shard, Step
+from models.actor import Actor
+from models.ops import NUMPY
+
+
+@dataclass(frozen=True)
+class Correction:
+    """From the sensed state and the commands, to a nudge that is added to those commands on their way in."""
+
+    actor: Actor  # has no memory; its actions are clipped to the bound
+    columns: np.ndarray  # of the state that it reads, in an observation
+
+    def __call__(self, observation: np.ndarray, sent: np.ndarray) -> np.ndarray:
+        groups = {"state": observation[:, self.columns], "sent": sent.astype(np.float32)}
+        return self.actor.act(NUMPY, groups, None)[0]
+
+
+def total_nudge(env: Env, observation: np.ndarray, sent: np.ndarray) -> np.ndarray:
+    return sum((correction(observation, sent) for correction in env.corrections), np.zeros(sent.shape))
+
+
+def corrected(env: Env, shard: Shard, count: int) -> Shard:
+    return CorrectedShard(env, shard, count) if env.corrections else shard
+
+
+class Wrapped(Shard):
+    """Passes everything on to an inner shard, whose latest observation it keeps."""
+
+    def __init__(self, env: Env, inner: Shard, count: int) -> None:
+        self.env, self.inner = env, inner
+        self.seen = np.zeros((count, env.spaces.size), np.float32)
+
+    def reset(self, rows: np.ndarray, values: Sequence[Values] | None = None) -> np.ndarray:
+        self.seen[rows] = first = self.inner.reset(rows, values)
+        return first
+
+    def sent(self, actions: np.ndarray) -> np.ndarray:
+        return self.inner.sent(actions)
+
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray) -> Step:
+        step = self.inner.step_nudged(actions, nudge)
+        self.seen[:] = step.observation
+        return step
+
+    def outcome(self, row: int) -> Outcome:
+        return self.inner.outcome(row)
+
+    def score(self, row: int, outcome: Outcome) -> float:
+        return self.inner.score(row, outcome)
+
+    def retune(self, env: Env) -> None:
+        self.inner.retune(env)
+
+    def close(self) -> None:
+        self.inner.close()
+
+
+class CorrectedShard(Wrapped):
+    def step(self, actions: np.ndarray) -> Step:
+        return self.step_nudged(actions, np.zeros(actions.shape))
+
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray) -> Step:
+        return super().step_nudged(actions, nudge + total_nudge(self.env, self.seen, self.sent(actions)))

@@ -1,0 +1,110 @@
+"""Nodes that compare a simulator with the real machine, and that bring it closer."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, InstanceOf
+
+from environments.base import Env
+from environments.physics.parameters import ENGINES, GRAVITY, Physics
+from environments.quadruped import Quadruped
+from models.actor import Actor
+from models.errors import InputError
+from models.networks import Mlp
+from rts import fitting, gap, recording, residual
+from rts.discriminator import Discriminator
+from rts.log import Log
+from rts.transitions import Transitions, as_log, as_transitions, joined
+from runtime import console
+from runtime.node import context, node
+from runtime.settings import Count, KeysOf, NonNegative
+
+One = InstanceOf[Log] | InstanceOf[Transitions]
+Real = One | Annotated[list[One], Field(min_length=1)]
+Simulators = InstanceOf[Env] | Annotated[list[InstanceOf[Env]], Field(min_length=1)]
+
+
+@node
+def load_log(path: str | Path, env: Env, *, mapping: str | Path | None = None) -> Log:
+    """Read a log of the robot in `env`. `mapping` is a file for other names, signs, offsets and units."""
+    from rts.logs import read_log
+
+    log, files = read_log(Path(path), _robot(env).robot, None if mapping is None else Path(mapping))
+    for file in files:
+        context().track(file)
+    for note in log.notes:
+        console.say(f"{context().name}: {note}")
+    return log
+
+
+@node
+def stand_in(env: Env, *, physics: Annotated[dict[str, Any] | None, KeysOf(Physics)] = None) -> Env:
+    """A simulated robot to play the real one's part: in the other engine, and loaded, weak, late and stiff.
+
+    `physics` changes those parameters, or sets others. Its recordings carry none of them, and say what they are.
+    """
+    env = _robot(env)
+    robot, engine = env.robot, next(each for each in ENGINES if each != env.engine)
+    friction = float(f"{0.011 * robot.mass * GRAVITY * robot.height:.2g}")  # 0.4 N·m on the A1
+    hidden = {"payload": 0.2 * robot.mass, "motor_strength": 0.8, "delay": 0.015, "joint_friction": friction}
+    console.say(f"{context().name}: the 'real' robot of this run is a simulated stand-in, in {engine}")
+    chosen = replace(env.physics, **(hidden | (physics or {})))
+    return replace(env, engine=engine, physics=chosen, corrections=(), stand_in=True).nominal()
+
+
+@node
+def generate_trans_batch(
+    actor: Actor, env: Env, *, rollout_nb: Count = 40, rollout_len: Count = 250, log_std: gap.LogStd | None = -1.5
+) -> Transitions:
+    """Record (state, change of state, action) while the actor acts with noise. `log_std=None` is no noise."""
+    batch = recording.record(context(), actor, [env], rollout_nb, rollout_len, log_std)
+    console.say(f"{context().name}: {len(batch):,} transitions in {len(batch.starts)} episodes of {batch.source}")
+    return batch
+
+
+@node
+def create_disc(env: Env, *, hidden: tuple[Count, ...] = (128, 64), input_noise: NonNegative = 0.2) -> Discriminator:
+    """An untrained classifier of real against simulated transitions of this environment."""
+    return Discriminator.new(env.signals(), Mlp(hidden, "elu"), input_noise, context().rng())
+
+
+@node(settings=gap.GapSettings)
+def train_discrim(disc: Discriminator, real: Real, actor: Actor, all_env: Simulators, **settings: Any) -> Discriminator:
+    """Train it on `real` against the actor in one or several simulators. Its `accuracy` is the measure of the gap."""
+    return gap.measure_gap(context(), disc, _transitions(real), actor, _listed(all_env), gap.GapSettings(**settings))
+
+
+@node(settings=fitting.FitSettings)
+def fit_simulator(env: Env, real: Real, **settings: Any) -> dict[str, Any]:
+    """Fit physical parameters to logs or transitions, and write `calibration.json` and its plot.
+
+    Returns `rmse_before`, `rmse_after`, `undetermined`, `walking` (which of the logs were taken on the ground, by
+    their index) and `env`: the calibrated environment, with its randomisation centred on the fit.
+    """
+    robot, chosen = _robot(env), fitting.FitSettings(**settings)
+    for name in ("kp", "kd"):
+        if getattr(chosen, name) is None and any(isinstance(each, Log) for each in _listed(real)):
+            gains = ", ".join(dict.fromkeys(f"{gain:.3g}" for gain in getattr(robot.robot.actuator, name)))
+            console.warn(f"{name} is not given, so the log is taken to have the robot's own, {gains}.")
+    return fitting.fit(context(), robot, [as_log(each) for each in _listed(real)], chosen)
+
+
+@node(settings=residual.ResidualSettings)
+def train_residual(env: Env, actor: Actor, disc: Discriminator, real: Real, **settings: Any) -> Env:
+    """Learn a bounded correction to the dynamics while `actor` stays frozen, and return `env` with it."""
+    return residual.correct(context(), env, actor, disc, _transitions(real), residual.ResidualSettings(**settings))
+
+
+def _robot(env: Env) -> Quadruped:
+    if not isinstance(env, Quadruped):
+        raise InputError(f"{context().name} is for robots: give it an environment from `quadruped`.")
+    return env
+
+
+def _listed(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [given]
+
+
+def _transitions(real: Any) -> Transitions:
+    return joined([as_transitions(each) for each in _listed(real)])

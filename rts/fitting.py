@@ -1,0 +1,137 @@
+"""`fit_simulator`: from logs to a calibration, judged on the parts of them that the fit never saw."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from environments.calibration import bare, calibrated, content_of
+from environments.physics.parameters import Physics
+from environments.quadruped import Quadruped
+from environments.randomized import centred
+from models.errors import InputError
+from rts import fit_report, search
+from rts.log import Log
+from rts.replay import Readings, replay, residuals, rmse
+from rts.unknowns import HANGING, WALKING, Name, gathered, unknowns_of
+from rts.windows import Windows, parts, spread_over, unbroken
+from runtime import console
+from runtime.context import Context
+from runtime.files import write_bytes, write_json
+from runtime.settings import Count, NonNegative, Positive
+
+_CHUNK = 4  # candidates that share a simulator. Fixed, so that the result does not depend on the number of workers
+_JUDGING_WINDOWS = 80
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSettings:
+    kp: Positive | tuple[Positive, ...] | None = None  # the gains that the logs were taken with; unset, the robot's
+    kd: NonNegative | tuple[NonNegative, ...] | None = None
+    fixed_base: bool | None = None  # whether the robot hung in the air; unset, whichever replays each log better
+    parameters: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # unset, all that such logs can show
+    per_joint: bool = False  # give each joint values of its own, and not each place in a leg
+    windows: Count = 20  # of each log, that every candidate replays
+    generations: Count = 15
+    population: Annotated[int, Field(ge=4)] = 16
+    spread: NonNegative | None = None  # scales the ranges that are centred on the fit; unset, 0.5 if it walked, or 1
+
+
+def fit(context: Context, env: Quadruped, logs: Sequence[Log], settings: FitSettings) -> dict[str, Any]:
+    for log in logs:
+        if log.joint_names != env.robot.joint_names:
+            raise InputError(f"{log.source} was read for another robot. Give load_log the same environment.")
+    robot = bare(env.robot, _gain("kp", settings.kp, env), _gain("kd", settings.kd, env))
+    env = replace(env, robot=robot, physics=gathered(env.robot, env.physics), corrections=())
+    hanging = [is_hanging(env, log) if settings.fixed_base is None else settings.fixed_base for log in logs]
+    sets, held_out = [], []
+    for log, hangs in zip(logs, hanging, strict=True):
+        seen, unseen = parts(log)
+        sets.append(spread_over(log, robot, seen, settings.windows, hangs))
+        short = spread_over(log, robot, unseen, _JUDGING_WINDOWS, hangs)  # which also refuses a log that is too short
+        held_out.append(unbroken(log, robot, unseen) if hangs else [short])
+        console.say(f"{context.name}: fitting to {log.source}, {'hanging in the air' if hangs else 'on the ground'}")
+
+    def measure(candidates: Sequence[Physics]) -> list[list[np.ndarray]]:
+        chunks = [list(candidates[first : first + _CHUNK]) for first in range(0, len(candidates), _CHUNK)]
+        results = context.crew().map(residuals, chunks, {"env": env, "sets": sets}, lambda _: context.run.pause_point())
+        return [each for chunk in results for each in chunk]
+
+    def report(generation: int, cost: float) -> None:
+        context.log(generation, {"fit/error": cost})
+        context.show(f"generation {generation}/{settings.generations}  error {cost:.4f} rad")
+
+    unknowns = unknowns_of(robot, settings.parameters or (HANGING if all(hanging) else WALKING), settings.per_joint)
+    searched = [each for each in unknowns if each.field != "encoder_offset"]
+    budget = settings.generations if searched else 0, settings.population, int(context.rng().integers(2**31))
+    found = search.evolve(measure, env.physics, searched, *budget, report)
+    context.show("refining")
+    found, estimates = search.refine(measure, env.physics, found, unknowns)
+
+    jobs = [(windows, physics) for each in held_out for windows in each for physics in (env.physics, found)]
+    played = iter(context.crew().map(replay_once, jobs, {"env": env}, lambda _: context.show("judging")))
+    comparisons = [[(windows, next(played), next(played)) for windows in each] for each in held_out]
+    figures = _scores([each for comparison in comparisons for each in comparison])
+    undetermined = [label for label, each in estimates.items() if not each.determined]
+    # What the model was given beyond a plain robot is part of what was fitted around, so the file keeps it too.
+    extras = {name for name, value in vars(found).items() if not np.array_equal(value, getattr(Physics(), name))}
+    content = content_of(robot, found, extras) | {"source": " and ".join(log.source for log in logs)}
+    content["fit"] = {
+        "engine": env.engine,
+        **figures,
+        "undetermined": undetermined,
+        "logs": [
+            {"source": log.source, "fixed_base": hangs, **_scores(comparison)}
+            for log, hangs, comparison in zip(logs, hanging, comparisons, strict=True)
+        ],
+        "parameters": {label: asdict(each) for label, each in estimates.items()},
+    }
+    files = ["calibration.json", *(f"calibration{f'-{k + 1}' * (k > 0)}.png" for k in range(len(logs)))]
+    pictures = [fit_report.plot(robot, *each) for each in zip(content["fit"]["logs"], comparisons, strict=True)]
+    for folder in (context.folder, context.run.experiment.folder):  # a later fit replaces the second
+        write_json(folder / files[0], content)
+        for name, picture in zip(files[1:], pictures, strict=True):
+            write_bytes(folder / name, picture)
+    context.record.outputs = files
+    fit_report.tell(context.name, content, estimates, folder / files[0])
+    walking = [index for index, hangs in enumerate(hanging) if not hangs]
+    fitted = _calibrated(env, content, (0.5 if walking else 1.0) if settings.spread is None else settings.spread)
+    return figures | {"undetermined": undetermined, "walking": walking, "env": fitted}
+
+
+def _calibrated(env: Quadruped, content: dict[str, Any], spread: float) -> Quadruped:
+    """Read back from the file's content, so that it is what `calibration=` gives another run."""
+    robot, measured, source = calibrated(env.robot, content)
+    physics, varied = replace(env.physics, **measured), env.randomization
+    varied = varied and replace(varied, parameters=centred(varied.parameters, physics, spread))
+    return replace(env, robot=robot, physics=physics, randomization=varied, calibrated_on=source)
+
+
+def is_hanging(env: Quadruped, log: Log) -> bool:
+    """Legs that carry the robot give way under it, so one of the two replays is far nearer to the log."""
+
+    def error(fixed_base: bool) -> float:
+        windows = spread_over(log, env.robot, parts(log)[0], 8, fixed_base)
+        return rmse([(windows, replay_once((windows, env.physics), env))])
+
+    return error(True) < error(False)
+
+
+def replay_once(job: tuple[Windows, Physics], env: Quadruped) -> Readings:
+    return replay(env, job[0], [job[1]])[0]
+
+
+def _scores(comparison: fit_report.Comparison) -> dict[str, float]:
+    return {
+        "rmse_before": rmse([(windows, before) for windows, before, _ in comparison]),
+        "rmse_after": rmse([(windows, after) for windows, _, after in comparison]),
+    }
+
+
+def _gain(name: str, given: float | tuple[float, ...] | None, env: Quadruped) -> np.ndarray:
+    own = getattr(env.robot.actuator, name)
+    if np.shape(given) not in ((), (1,), own.shape):
+        raise InputError(f"{name} has {np.size(given)} values: give one number, or {len(own)}, one for each joint.")
+    return own if given is None else np.full(own.shape, given, float)

@@ -1,0 +1,31 @@
+"""A robot's log, as the rest of real-to-sim needs it: in SI units and the URDF's signs, on the physics clock."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Log:
+    """Samples are `PHYSICS_DT` apart within each stretch. Time that the file has a gap for is left out.
+
+    Arrays by joint follow `joint_names`. A signal that the file lacks is None.
+    """
+
+    source: str  # for messages
+    joint_names: tuple[str, ...]
+    starts: np.ndarray  # (stretches,) int: the first sample of each unbroken stretch, so it begins with 0
+    target: np.ndarray  # (samples, joints): the command in force from each sample to the next
+    joint_pos: np.ndarray  # (samples, joints)
+    measured: np.ndarray  # (samples,) bool: a reading of the joints lay within half a step; the rest are interpolated
+    joint_vel: np.ndarray | None = None
+    gyro: np.ndarray | None = None  # (samples, 3), in the trunk frame
+    gravity: np.ndarray | None = None  # (samples, 3) unit, in the trunk frame: 0, 0, -1 when level
+    notes: tuple[str, ...] = ()  # what was understood, assumed and repaired
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def stretches(self) -> list[range]:
+        return [range(*ends) for ends in pairwise([*self.starts.tolist(), len(self)])]

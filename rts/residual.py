@@ -1,0 +1,145 @@
+"""`train_residual`: learning what no parameter explains, as a game between a correction and a discriminator.
+
+Each update is a round. The discriminator learns to tell real transitions from those of the corrected simulator, as
+it is now and as it has been in every round before. PPO then moves the correction towards what it takes for real.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from environments.base import Env
+from environments.correction import Correction
+from models.actor import Actor, new_actor
+from models.networks import Mlp
+from ppo.learner import PPO
+from ppo.settings import PPOSettings
+from rts.discriminator import Discriminator
+from rts.gap import LogStd
+from rts.multi_step import multi_step_error
+from rts.residual_task import ResidualTask
+from rts.transitions import Transitions
+from runtime import console
+from runtime.context import Context
+from runtime.driver import drive
+from runtime.on_policy import Rate
+from runtime.rollouts import Rollout
+from runtime.settings import Count, Natural, Positive, Share
+
+MEMORY = 16_384  # simulated transitions that are kept, as a uniform sample of all rounds
+_CHOOSING_WINDOWS, _JUDGING_WINDOWS = 30, 80
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResidualSettings(PPOSettings):
+    steps: Count = 200_000
+    bound: Annotated[float, Field(gt=0, le=2)] = 0.2  # on the correction, as a share of an actuator's full effort
+    hidden: tuple[Count, ...] = (64, 64)
+    init_log_std: LogStd = -1.8  # of the correction's exploration, where the bound is 1
+    log_std: LogStd | None = None  # of the frozen policy's noise; unset, what the real data had, or none
+    disc_passes: Positive = 2.0  # in a round
+    disc_learning_rate: Rate = 1e-3
+    judge_interval: Count = 3  # rounds between replays of real data, by which the best round is chosen
+    gamma: Share = 0.3  # a nudge shows in the very next state
+    learning_rate: Rate = 1e-3
+    eval_interval: Natural = 0
+
+
+def correct(
+    context: Context, env: Env, policy: Actor, disc: Discriminator, real: Transitions, settings: ResidualSettings
+) -> Env:
+    seen, unseen = real.split()
+    task = ResidualTask.of(env, policy, real.log_std if settings.log_std is None else settings.log_std, settings.bound)
+    learner = Residual(context, task, disc.meeting(seen), seen, settings)
+    drive(context, learner, task, settings)
+    if learner.best is None:
+        console.say(f"{context.name}: no correction replayed {real.source} better, so the simulator stays as it is")
+    corrected = with_correction(env, learner.best)
+    before, after = (multi_step_error(each, unseen, _JUDGING_WINDOWS) for each in (env, corrected))
+    if before is None or after is None:
+        console.say(f"{context.name}: this simulator cannot replay the data, so the last round is taken unchecked")
+    else:
+        context.record.metrics = context.record.metrics | {"error_before": before, "error_after": after}
+        console.say(f"{context.name}: held-out error {before:.4f} before and {after:.4f} after, on {real.source}")
+    return corrected
+
+
+def with_correction(env: Env, actor: Actor | None) -> Env:
+    added = [Correction(replace(actor, critic=None), env.signals().columns)] if actor else []
+    return replace(env, corrections=(*env.corrections, *added))  # type: ignore[type-var]  # every Env is a dataclass
+
+
+class Residual(PPO):
+    settings: ResidualSettings
+
+    def __init__(
+        self, context: Context, task: ResidualTask, disc: Discriminator, real: Transitions, settings: ResidualSettings
+    ) -> None:
+        network, rng = Mlp(settings.hidden, "elu"), context.rng("correction")
+        super().__init__(
+            context, new_actor(task.spaces, network, task.spaces.groups, rng, settings.init_log_std), task, settings
+        )
+        self._simulator, self._signals = task.inner, task.inner.signals()
+        self._disc, self._real, self._real_inputs = disc, real, disc.inputs(real)
+        self._disc_adam: tuple | None = None
+        self._memory = self._real_inputs[:0]
+        self.best: Actor | None = None
+        self._lowest = multi_step_error(self._simulator, real, _CHOOSING_WINDOWS)
+
+    def prepare(self) -> None:
+        from rts.disc_update import DiscriminatorUpdate
+
+        super().prepare()
+        self._update_disc = DiscriminatorUpdate(self._disc, self.settings.disc_learning_rate)
+
+    def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
+        inputs = self._disc.inputs(transitions_of(rollouts, self._signals.state_names, self._signals.action_names))
+        self._memory = remembered(self._memory, inputs, self.epoch + 1, self._rng)
+        simulated = np.vstack([inputs, self._memory[self._rng.integers(len(self._memory), size=len(inputs))]])
+        real = self._real_inputs[self._rng.integers(len(self._real_inputs), size=len(simulated))]
+        self._update_disc.adam = self._disc_adam
+        self._disc, loss = self._update_disc(self._disc, real, simulated, self.settings.disc_passes, self._rng)
+        self._disc_adam = self._update_disc.adam
+
+        beliefs = self._disc.belief(inputs).reshape(len(rollouts), *rollouts[0].reward.shape)
+        scalars = super().learn([replace(each, reward=belief) for each, belief in zip(rollouts, beliefs, strict=True)])
+        scalars |= {"discriminator/loss": loss, "residual/belief": float(beliefs.mean())}
+        if self._lowest is None:
+            self.best = self.actor
+        elif (self.epochs - 1 - self.epoch) % self.settings.judge_interval == 0:
+            error = multi_step_error(with_correction(self._simulator, self.actor), self._real, _CHOOSING_WINDOWS)
+            assert error is not None
+            scalars["residual/error"] = error
+            if error < self._lowest:
+                self.best, self._lowest = self.actor, error
+        return scalars
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"game": (self._disc, self._disc_adam, self._memory, self.best, self._lowest)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._disc, self._disc_adam, self._memory, self.best, self._lowest = state["game"]
+
+
+def transitions_of(
+    rollouts: Sequence[Rollout], state_names: tuple[str, ...], action_names: tuple[str, ...]
+) -> Transitions:
+    """Of a `ResidualTask`, in the order of the rollouts' rewards. Episode borders are not kept."""
+    size, pairs = len(state_names), []
+    for rollout in rollouts:
+        following = rollout.observation[1:].copy()
+        following[rollout.truncated] = rollout.cut_observation
+        pairs.append((rollout.observation[:-1], following))
+    now, then = (np.reshape(column, (-1, size + len(action_names))) for column in zip(*pairs, strict=True))
+    change = then[:, :size] - now[:, :size]
+    return Transitions(now[:, :size], change, now[:, size:], np.zeros(1, int), state_names, action_names, "")
+
+
+def remembered(memory: np.ndarray, newest: np.ndarray, rounds: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `MEMORY` rows, of which each of the rounds has about the same share."""
+    fresh = min(max(MEMORY // rounds, 1), len(newest))
+    return np.vstack([rng.permutation(memory)[: MEMORY - fresh], rng.permutation(newest)[:fresh]])
