@@ -15,6 +15,7 @@ from environments.base import Env
 from environments.correction import Correction
 from models.actor import Actor, new_actor
 from models.networks import Mlp
+from models.ops import NUMPY
 from ppo.learner import PPO
 from ppo.settings import PPOSettings
 from rts.discriminator import Discriminator
@@ -25,7 +26,7 @@ from rts.transitions import Transitions
 from runtime import console
 from runtime.context import Context
 from runtime.driver import drive
-from runtime.on_policy import Rate
+from runtime.on_policy import Rate, between
 from runtime.rollouts import Rollout
 from runtime.settings import Count, Natural, Positive, Share
 
@@ -39,11 +40,15 @@ class ResidualSettings(PPOSettings):
     bound: Annotated[float, Field(gt=0, le=2)] = 0.2  # on the correction, as a share of an actuator's full effort
     hidden: tuple[Count, ...] = (64, 64)
     init_log_std: LogStd = -1.8  # of the correction's exploration, where the bound is 1
+    final_log_std: LogStd = -3.2  # reached linearly: the discriminator sees that noise too, and it hides small errors
     log_std: LogStd | None = None  # of the frozen policy's noise; unset, what the real data had, or none
     disc_passes: Positive = 2.0  # in a round
     disc_learning_rate: Rate = 1e-3
-    judge_interval: Count = 3  # rounds between replays of real data, by which the best round is chosen
-    gamma: Share = 0.3  # a nudge shows in the very next state
+    checks: Count = 12  # replays of real data over the budget, by which the best round is chosen
+    rollout_len: Count | None = 32
+    target_kl: Positive = 0.08
+    final_target_kl: Positive | None = None
+    gamma: Share = 0.0  # a nudge shows in the very next state
     learning_rate: Rate = 1e-3
     eval_interval: Natural = 0
 
@@ -82,6 +87,7 @@ class Residual(PPO):
         super().__init__(
             context, new_actor(task.spaces, network, task.spaces.groups, rng, settings.init_log_std), task, settings
         )
+        self.frozen = self.frozen | {"log_std"}
         self._simulator, self._signals = task.inner, task.inner.signals()
         self._disc, self._real, self._real_inputs = disc, real, disc.inputs(real)
         self._disc_adam: tuple | None = None
@@ -104,18 +110,27 @@ class Residual(PPO):
         self._disc, loss = self._update_disc(self._disc, real, simulated, self.settings.disc_passes, self._rng)
         self._disc_adam = self._update_disc.adam
 
-        beliefs = self._disc.belief(inputs).reshape(len(rollouts), *rollouts[0].reward.shape)
-        scalars = super().learn([replace(each, reward=belief) for each, belief in zip(rollouts, beliefs, strict=True)])
+        beliefs = self._disc.belief(inputs)
+        opposite = self._disc.belief(mirrored(inputs, self._exploration(rollouts), len(self._signals.state_names)))
+        rewards = (beliefs - opposite).reshape(len(rollouts), *rollouts[0].reward.shape)
+        scalars = super().learn([replace(each, reward=reward) for each, reward in zip(rollouts, rewards, strict=True)])
+        level = between(self.settings.init_log_std, self.settings.final_log_std, (self.epoch + 1) / self.epochs)
+        self.actor = replace(self.actor, weights=self.actor.weights | self.actor.actions.init(level))
         scalars |= {"discriminator/loss": loss, "residual/belief": float(beliefs.mean())}
         if self._lowest is None:
             self.best = self.actor
-        elif (self.epochs - 1 - self.epoch) % self.settings.judge_interval == 0:
+        elif (self.epochs - 1 - self.epoch) % max(self.epochs // self.settings.checks, 1) == 0:
             error = multi_step_error(with_correction(self._simulator, self.actor), self._real, _CHOOSING_WINDOWS)
             assert error is not None
             scalars["residual/error"] = error
             if error < self._lowest:
                 self.best, self._lowest = self.actor, error
         return scalars
+
+    def _exploration(self, rollouts: Sequence[Rollout]) -> np.ndarray:
+        seen = np.reshape([each.observation[:-1] for each in rollouts], (-1, self.env.spaces.size))
+        samples = np.reshape([each.records["sample"] for each in rollouts], (len(seen), -1))
+        return samples - self.actor.head(NUMPY, seen, None)[0]
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"game": (self._disc, self._disc_adam, self._memory, self.best, self._lowest)}
@@ -137,6 +152,17 @@ def transitions_of(
     now, then = (np.reshape(column, (-1, size + len(action_names))) for column in zip(*pairs, strict=True))
     change = then[:, :size] - now[:, :size]
     return Transitions(now[:, :size], change, now[:, size:], np.zeros(1, int), state_names, action_names, "")
+
+
+def mirrored(inputs: np.ndarray, exploration: np.ndarray, states: int) -> np.ndarray:
+    """The discriminator's inputs as they would have been, to first order, with the opposite exploration noise.
+
+    Most of a belief depends on where the robot was, and on how much noise there was. Less the belief in this
+    transition, what remains is whether the noise went the right way.
+    """
+    causes = np.hstack([exploration, inputs[:, :-states], np.ones((len(inputs), 1))])
+    effect = np.linalg.lstsq(causes, inputs[:, -states:])[0][: exploration.shape[1]]
+    return np.hstack([inputs[:, :-states], inputs[:, -states:] - 2 * exploration @ effect], dtype=np.float32)
 
 
 def remembered(memory: np.ndarray, newest: np.ndarray, rounds: int, rng: np.random.Generator) -> np.ndarray:
