@@ -96,7 +96,7 @@ class Timeline:
                 f"{clock.place(rows[at + 1])}: time runs backwards, by {-steps[at] / SECOND:g} s. If the clock was "
                 "reset or two recordings were joined, split the log there. If the rows are out of order, sort them."
             )
-        last = np.append(steps > 0, True)
+        last = np.append(steps > 0, True)[: len(rows)]
         if repeats := len(rows) - int(last.sum()):
             self._notes.append(f"`{column.name}` repeats a time in {repeats} rows: kept the last of each")
         if 0 < (empty := len(column.values) - len(rows)) < 0.2 * len(rows):

@@ -63,16 +63,16 @@ def split(line: str, delimiter: str) -> list[str]:
 def find_layout(file: TextIO, path: Path, naming: Naming) -> Layout:
     """The header is the line that names the time and most signals, whichever way it has to be split for that."""
     lines = [line for _ in range(_HEAD_LINES) if (line := file.readline(LONGEST_LINE))]
-    best, most = None, -1
+    best, most = None, (-1, False, 0)
     for number, line in enumerate(lines):
         for delimiter in _DELIMITERS:
-            if delimiter not in line:
+            if delimiter not in line or (delimiter == " " and re.search("[,;|]", line)):
                 continue
             cells = split(line.lstrip("#\ufeff"), delimiter)
             names, units = _headings(cells, path)
             if (time := naming.time_column(names)) is None:
                 continue
-            if (score := sum(bool(naming.meanings(name)) for name in names) * 1000 + len(cells)) > most:
+            if (score := (sum(bool(naming.meanings(name)) for name in names), delimiter != " ", len(cells))) > most:
                 best, most = (number, delimiter, cells, names, units, time), score
     if best is None:
         raise _no_header(lines, path, naming)

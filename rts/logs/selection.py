@@ -110,8 +110,8 @@ class _Selector:
             if (offer := self._offers[gain].get((key(target.group), Kind.UNITREE))) and offer.has(joints):
                 signals[gain] = offer.take(joints)
         if others := [self._spellings[joint] for joint in pos.columns if joint not in joints and pos.kind]:
-            why = "which are not the robot's leg joints" if self._robot else "which have no commands"
-            self._contents.notes.append(f"left out {listed(others)}, {why}")
+            note = "left out {}: not the robot's leg joints" if self._robot else "warning: left out {}: no commands"
+            self._contents.notes.append(note.format(listed(others)))
         return Selection(tuple(names), signals | self._imu(pos.group))
 
     def _all(self, signal: str) -> list[_Offer]:
@@ -137,9 +137,8 @@ class _Selector:
         if not read & commanded:
             raise self._missing("target", [self._spellings[joint] for joint in self._spellings if joint in read])
         if (unread := commanded - read) and not self._mapping.joints.target:
-            self._contents.notes.append(
-                f"left out {listed(sorted(self._spellings[joint] for joint in unread))}, which have no readings"
-            )
+            names = sorted(self._spellings[joint] for joint in unread)
+            self._contents.notes.append(f"warning: left out {listed(names)}: no readings")
         return [name for joint, name in self._spellings.items() if joint in read & commanded]
 
     def _require(self, signal: str, names: Sequence[str]) -> _Offer:
@@ -203,8 +202,9 @@ class _Selector:
         return found
 
     def _stems(self) -> list[str]:
-        """The columns' names, with each array's once."""
-        return list(dict.fromkeys((element(name[:300]) or (name,))[0] for name in self._contents.names))
+        """The columns' names, with each array's once, and without the messages' headers."""
+        names = [name[:300] for name in self._contents.names if "header" not in key(name[:300]).split("/")]
+        return list(dict.fromkeys((element(name) or (name,))[0] for name in names))
 
     def _absent(self, signal: str) -> InputError:
         source, chosen = self._contents.source, getattr(self._mapping.joints, signal)

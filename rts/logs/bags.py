@@ -1,0 +1,201 @@
+"""ROS 1 bags, ROS 2 bags and MCAP files. A message's fields become columns, named as PlotJuggler would name them."""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.highlevel import AnyReader
+from rosbags.interfaces import MessageDefinitionFormat
+
+from environments.robots.reading import listed
+from models.errors import InputError
+from rts.logs.columns import Clock, Column, Contents, Rows, name_list_owner, named_element
+from rts.logs.message_types import decode_leading, known_types
+from rts.logs.naming import Naming
+
+_WIDEST = 64  # of an array by joint or by axis
+_TRIES = 200  # messages without a wanted field, after which a topic is passed over
+_ROWS_AT_ONCE = 4096
+_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+Route = tuple[str | int, ...]  # the attributes and indices that lead from a message to a number
+
+
+def read_bag(source: Path, files: list[Path], naming: Naming, contents: Contents) -> None:
+    """`files` are the bag files in `source`, or `source` itself."""
+    described = (source / "metadata.yaml").is_file()
+    if described:
+        contents.files += [source / "metadata.yaml", *sorted(source.glob("*.zstd"))]
+    contents.files += files
+    topics: dict[str, _Topic] = {}
+    for name, arrival, message in _messages([source] if described else files, source, topics, contents):
+        if name not in topics:
+            topics[name] = _Topic(name, naming, contents)
+        topics[name].add(arrival, message)
+    for topic in topics.values():
+        contents.columns += topic.columns()
+
+
+def _messages(
+    paths: list[Path], source: Path, topics: dict[str, "_Topic"], contents: Contents
+) -> Iterator[tuple[str, int, Any]]:
+    try:
+        with AnyReader(paths, default_typestore=None if paths[0].suffix == ".bag" else known_types()) as reader:
+            defined = any(each.msgdef.format != MessageDefinitionFormat.NONE for each in reader.connections)
+            decode = reader.deserialize if defined else partial(decode_leading, reader.typestore)
+            readable = [each for each in reader.connections if each.msgtype in reader.typestore.fielddefs]
+            if others := sorted({each.topic for each in reader.connections} - {each.topic for each in readable}):
+                contents.names += [f"{topic} (of a type that the bag does not define)" for topic in others]
+                contents.notes.append(f"passed over {listed(others)}, whose types the bag does not define")
+            undecodable = set()
+            for connection, arrival, data in reader.messages(readable) if readable else ():
+                name = connection.topic
+                if name in undecodable or (name in topics and not topics[name].wanted):
+                    continue
+                try:
+                    message = decode(data, connection.msgtype)
+                except Exception:
+                    if name in topics:
+                        raise
+                    undecodable.add(name)  # probably of another ROS version, and of no use here
+                    contents.names.append(f"{name} (which cannot be decoded)")
+                    contents.notes.append(f"warning: passed over {name}, which cannot be decoded")
+                    continue
+                yield name, arrival, message
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # a damaged bag fails in sqlite, YAML, a decompressor or anywhere in rosbags
+        raise InputError(
+            f"cannot read the bag {source}: {str(error).rstrip('.') or type(error).__name__}. If the recording was "
+            "cut off, repair it with `rosbag reindex`, `ros2 bag reindex` or `mcap recover`."
+        ) from None
+
+
+class _Topic:
+    """Its messages may differ in which joints they name, and in what order."""
+
+    def __init__(self, name: str, naming: Naming, contents: Contents) -> None:
+        self._name, self._naming, self._contents = name, naming, contents
+        self._tables: dict[tuple[Any, ...], _Table] = {}  # by the messages' shape
+        self._arrivals, self._stamps = array("d"), array("d")  # ns
+        self._scheduled = False  # it holds trajectories of several points
+        self._fruitless = 0
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self._arrivals) or self._fruitless < _TRIES
+
+    def add(self, arrival: int, message: Any) -> None:
+        stamp = _nanoseconds(message.header.stamp) if hasattr(getattr(message, "header", None), "stamp") else 0
+        if message.__msgtype__ != _TRAJECTORY:
+            self._add_row(self._name, arrival, stamp, message, [])
+            return
+        # A stream of single points is a stream of targets. In a longer trajectory, the stamp is when it starts.
+        several = len(message.points) > 1
+        self._scheduled |= several
+        for point in message.points:
+            time = (stamp or arrival) + _nanoseconds(point.time_from_start) if several else arrival
+            self._add_row(f"{self._name}/points", time, 0 if several else stamp, point, message.joint_names)
+
+    def _add_row(self, prefix: str, arrival: int, stamp: int, message: Any, joints: list[str]) -> None:
+        shape = (tuple(joints), *_shape(message))
+        if shape not in self._tables:
+            routes = dict(_fields(message, prefix, (), joints))
+            self._contents.names += routes
+            self._tables[shape] = _Table({name: route for name, route in routes.items() if self._naming.meanings(name)})
+        table = self._tables[shape]
+        if not table.routes:
+            self._fruitless += 1
+            return
+        self._contents.count(len(table.routes) + 1)
+        table.add(len(self._arrivals), message)
+        self._arrivals.append(arrival)
+        self._stamps.append(stamp)
+
+    def columns(self) -> list[Column]:
+        if not self._arrivals:
+            return []
+        arrivals, stamps = np.frombuffer(self._arrivals), np.frombuffer(self._stamps)
+        values: dict[str, np.ndarray] = {}
+        for table in self._tables.values():
+            rows, columns = table.finish()
+            for name, column in zip(table.routes, columns, strict=True):
+                if len(rows) == len(arrivals):
+                    values[name] = column
+                    continue
+                if name not in values:
+                    self._contents.count(len(arrivals) - len(rows))
+                    values[name] = np.full(len(arrivals), np.nan)
+                values[name][rows] = column
+        if self._scheduled:  # a new trajectory replaces what is left of the one before
+            keep = arrivals < np.append(np.minimum.accumulate(arrivals[::-1])[::-1][1:], np.inf)
+            arrivals, stamps, values = arrivals[keep], stamps[keep], {name: v[keep] for name, v in values.items()}
+            self._contents.notes.append(
+                f"the points of the trajectories in {self._name} count as targets from their times on; "
+                "if the controller interpolates between them, record its state instead"
+            )
+        clock = Clock(f"{self._contents.source}: {self._name}", arrivals, "ns", stamps)
+        return [Column(name, clock, column) for name, column in values.items()]
+
+
+class _Table:
+    """The wanted fields of a topic's messages of one shape."""
+
+    def __init__(self, routes: dict[str, Route]) -> None:
+        self.routes = routes
+        self._rows, self._pending = Rows(len(routes) + 1), array("d")
+
+    def add(self, row: int, message: Any) -> None:
+        self._pending.append(row)
+        for route in self.routes.values():
+            value = message
+            for step in route:
+                value = getattr(value, step) if isinstance(step, str) else value[step]
+            self._pending.append(value)
+        if len(self._pending) > _ROWS_AT_ONCE * len(self.routes):
+            self._flush()
+
+    def finish(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Which of the topic's rows it has, and its columns."""
+        self._flush()
+        rows, *columns = self._rows.columns()
+        return rows.astype(int), columns
+
+    def _flush(self) -> None:
+        self._rows.extend(np.frombuffer(self._pending).reshape(-1, len(self.routes) + 1))
+        self._pending = array("d")
+
+
+def _nanoseconds(time: Any) -> int:
+    return time.sec * 10**9 + time.nanosec
+
+
+def _shape(message: Any) -> Iterator[Any]:
+    """What decides which fields a message has: its lists of names, and the lengths of its arrays."""
+    for value in vars(message).values():
+        if isinstance(value, list):
+            yield tuple(value) if value and isinstance(value[0], str) else len(value)
+        elif isinstance(value, np.ndarray):
+            yield min(len(value), _WIDEST + 1)
+        elif hasattr(value, "__msgtype__"):
+            yield from _shape(value)
+
+
+def _fields(value: Any, name: str, route: Route, joints: list[str]) -> Iterator[tuple[str, Route]]:
+    """Every number in a message. An array that is as long as the message's list of joints is named by it."""
+    if is_dataclass(value):
+        fields = {
+            field: each for field, each in vars(value).items() if not field.startswith("_") and not field.isupper()
+        }
+        lists = [each for field, each in fields.items() if name_list_owner(field) == "" and isinstance(each, list)]
+        for field, each in fields.items():
+            yield from _fields(each, f"{name}/{field}", (*route, field), lists[0] if lists else joints)
+    elif isinstance(value, list | np.ndarray) and len(value) <= _WIDEST:
+        for slot, each in enumerate(value):
+            part = named_element(name, joints[slot]) if len(joints) == len(value) else f"{name}[{slot}]"
+            yield from _fields(each, part, (*route, slot), [])
+    elif isinstance(value, int | float | np.number):
+        yield name, route

@@ -1,0 +1,206 @@
+import sqlite3
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+import pytest
+from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from models.errors import InputError
+from rts.logs import read_log
+
+START = 1_750_000_000 * 10**9
+STEP = 5_000_000
+JOINTS = ["hip", "knee"]
+POINT = "trajectory_msgs/JointTrajectoryPoint"
+HEAD = "uint8[2] head; uint8 level_flag; uint8 frame_reserve; uint32[2] sn; uint32[2] version; uint16 bandwidth"
+CUSTOM = {
+    "unitree_go/msg/IMUState": (
+        "float32[4] quaternion; float32[3] gyroscope; float32[3] accelerometer; float32[3] rpy; int8 temperature"
+    ),
+    "unitree_go/msg/MotorState": (
+        "uint8 mode; float32 q; float32 dq; float32 ddq; float32 tau_est; float32 q_raw; float32 dq_raw; "
+        "float32 ddq_raw; int8 temperature; uint32 lost; uint32[2] reserve"
+    ),
+    "unitree_go/msg/MotorCmd": "uint8 mode; float32 q; float32 dq; float32 tau; float32 kp; float32 kd; uint32[3] r",
+    "unitree_go/msg/LowState": f"{HEAD}; IMUState imu_state; MotorState[20] motor_state; uint8[40] remote; uint32 crc",
+    "unitree_go/msg/LowCmd": f"{HEAD}; MotorCmd[20] motor_cmd; uint8[40] remote; uint32 crc",
+    "control_msgs/msg/JointTrajectoryControllerState": (
+        f"std_msgs/Header header; string[] joint_names; {POINT} reference; {POINT} feedback; {POINT} error"
+    ),
+    "other/msg/Battery": "float32 volts",
+}
+
+
+@cache
+def types(ros1):
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    for name, fields in CUSTOM.items():
+        store.register(get_types_from_msg(fields.replace("; ", "\n"), name))
+    return store
+
+
+def build(store, kind, given):
+    """A message from nested dicts. What they leave out is zero or empty."""
+    fields = {}
+    for name, (node, about) in store.fielddefs[kind][1]:
+        value = given.get(name)
+        if node == Nodetype.NAME:
+            fields[name] = build(store, about, value or {})
+        elif node == Nodetype.BASE:
+            fields[name] = value or ("" if about[0] == "string" else 0)
+        elif about[0][0] == Nodetype.NAME:
+            fields[name] = [build(store, about[0][1], each) for each in value or []]
+        elif about[0][1][0] == "string":
+            fields[name] = value or []
+        else:
+            fields[name] = np.array([0] * about[1] if value is None else value, dtype=about[0][1][0])
+    return store.types[kind](**fields)
+
+
+def write_bag(folder, form, messages):
+    """`messages` are (topic, type, arrival in steps, fields). A `humble` bag holds no definitions of types."""
+    store, path = types(form == "ros1"), folder / ("run.bag" if form == "ros1" else "run")
+    plugin = rosbag2.StoragePlugin.MCAP if form == "mcap" else rosbag2.StoragePlugin.SQLITE3
+    serialize = store.serialize_ros1 if form == "ros1" else store.serialize_cdr
+    with rosbag1.Writer(path) if form == "ros1" else rosbag2.Writer(path, version=8, storage_plugin=plugin) as writer:
+        topics = {message[:2] for message in messages}
+        connections = {topic: writer.add_connection(topic, kind, typestore=store) for topic, kind in sorted(topics)}
+        for topic, kind, steps, fields in sorted(messages, key=lambda message: message[2]):
+            writer.write(connections[topic], START + round(steps * STEP), serialize(build(store, kind, fields), kind))
+    if form == "humble":
+        with closing(sqlite3.connect(path / "run.db3")) as database, database:
+            database.execute("UPDATE schema SET schema_version = 3")
+            database.execute("DROP TABLE message_definitions")
+    return path
+
+
+def duration(nanoseconds):
+    return {"sec": nanoseconds // 10**9, "nanosec": nanoseconds % 10**9}
+
+
+def header(k):
+    return {"header": {"stamp": duration(START + k * STEP)}}
+
+
+def row(recording, signal, k):
+    return [recording.columns[f"{joint}.{signal}"][k] for joint in JOINTS]
+
+
+def joint_states(recording, topic="/joint_states", signal="pos", every=1, late=0, skew=0):
+    messages = []
+    for k in range(0, 60, every):
+        order = slice(None, None, 1 if k % 8 else -1)
+        fields = header(k + skew) | {"name": JOINTS[order], "position": row(recording, signal, k)[order]}
+        messages.append((topic, "sensor_msgs/msg/JointState", k + late, fields))
+    return messages
+
+
+@pytest.mark.parametrize("form", ["ros1", "sqlite", "mcap", "humble"])
+def test_joint_states_and_an_imu(recording, tmp_path, form):
+    imu = {"angular_velocity": {"z": 0.5}, "orientation": {"w": 1.0}}
+    messages = [
+        *joint_states(recording),
+        *joint_states(recording, "/joint_commands", "target", every=4, late=2.7),
+        *(("/imu", "sensor_msgs/msg/Imu", k, header(k) | imu) for k in range(-1, 62, 2)),
+        ("/joint_states", "sensor_msgs/msg/JointState", 7.5, header(7) | {"name": ["neck"], "position": [1]}),
+        ("/battery", "other/msg/Battery", 3, {"volts": 24}),
+    ]
+    path = write_bag(tmp_path, form, messages)
+    log, files = read_log(path, None)
+    recording.assert_same(log)
+    assert log.gyro[9].tolist() == [0, 0, 0.5] and log.gravity[9].tolist() == [0, 0, -1]
+    assert set(files) == ({path} if form == "ros1" else set(path.iterdir()))
+    if form != "ros1":
+        recording.assert_same(recording.read(next(path.glob("run*"))))
+
+
+def test_stamps_from_two_clocks_are_not_compared(recording, tmp_path):
+    commands = joint_states(recording, "/joint_commands", "target", skew=1000)
+    recording.assert_same(log := recording.read(write_bag(tmp_path, "sqlite", joint_states(recording) + commands)))
+    assert "different clocks" in log.notes[0]
+
+
+def test_a_topic_whose_name_does_not_say_that_it_holds_commands(recording, tmp_path):
+    path = write_bag(tmp_path, "sqlite", joint_states(recording) + joint_states(recording, "/policy", "target"))
+    with pytest.raises(InputError, match=r"no joint commands.* It has /joint_states/position, /policy/position"):
+        recording.read(path)
+    recording.assert_same(recording.read(path, "joints.target = '/policy'"))
+
+
+def test_two_topics_of_commands_need_a_choice(recording, tmp_path):
+    commands = joint_states(recording, "/raw_cmd", "pos") + joint_states(recording, "/safe_cmd", "target")
+    path = write_bag(tmp_path, "sqlite", joint_states(recording) + commands)
+    with pytest.raises(InputError, match=r"commands in /raw_cmd, /safe_cmd\. Choose"):
+        recording.read(path)
+    recording.assert_same(recording.read(path, "joints.target = '/safe_cmd'"))
+
+
+def test_commands_in_a_bare_array(recording, tmp_path):
+    kind = "std_msgs/msg/Float64MultiArray"
+    commands = [("/legs/commands", kind, k, {"data": row(recording, "target", k)}) for k in range(0, 60, 4)]
+    path = write_bag(tmp_path, "mcap", joint_states(recording) + commands)
+    with pytest.raises(InputError, match='target = "/legs/commands/data" and order'):
+        recording.read(path)
+    recording.assert_same(recording.read(path, "joints = { target = '/legs/commands', order = ['hip', 'knee'] }"))
+
+
+@pytest.mark.parametrize("form", ["sqlite", "humble"])
+def test_a_controllers_state(recording, tmp_path, form):
+    parts = {"reference": "target", "feedback": "pos", "error": "pos"}
+    states = [{part: {"positions": row(recording, signal, k)} for part, signal in parts.items()} for k in range(60)]
+    kind = "control_msgs/msg/JointTrajectoryControllerState"
+    messages = [("/legs/state", kind, k, header(k) | {"joint_names": JOINTS} | states[k]) for k in range(60)]
+    recording.assert_same(recording.read(write_bag(tmp_path, form, messages)))
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_trajectories(recording, tmp_path, several):
+    def trajectory(start, rows, wrong_from=99):
+        points = [
+            {
+                "positions": row(recording, "target", k * (k < wrong_from)),
+                "time_from_start": duration((k - start) * STEP),
+            }
+            for k in rows
+        ]
+        return "/legs/path", "trajectory_msgs/msg/JointTrajectory", start, {"joint_names": JOINTS, "points": points}
+
+    commands = [trajectory(k, [k]) for k in range(0, 60, 4)]
+    if several:  # the second replaces the end of the first
+        commands = [trajectory(0, range(0, 60, 4), wrong_from=32), trajectory(30, range(32, 60, 4))]
+    recording.assert_same(recording.read(write_bag(tmp_path, "ros1", joint_states(recording) + commands)))
+
+
+@pytest.mark.parametrize("form", ["ros1", "humble"])
+def test_unitree_slots_stop_values_and_gains(recording, tmp_path, a1, form):
+    messages = []
+    for k in range(60):
+        angles = [a1.default_pose[slot % 3] + slot / 100 + k / 500 for slot in range(12)]
+        imu = {"quaternion": [0.965926, 0.258819, 0, 0], "gyroscope": [0.25, 0, 0]}
+        state = {"imu_state": imu, "motor_state": [{"q": q, "dq": 0.4} for q in angles] + [{}] * 8}
+        stop = {"q": 2.146e9, "dq": 16000}
+        motors = [{"q": q + 0.1, "dq": 16000, "kp": 0 if k >= 55 else 20, "kd": 0.5} for q in angles]
+        command = {"motor_cmd": ([stop] * 12 if 20 <= k < 30 else motors) + [stop] * 8}
+        messages += [
+            ("/lowstate", "unitree_go/msg/LowState", k, state),
+            ("/lowcmd", "unitree_go/msg/LowCmd", k, command),
+        ]
+        messages += [("/lf/lowstate", "unitree_go/msg/LowState", k, state)] * (k % 10 == 0)
+    log = recording.read(write_bag(tmp_path, form, messages), robot=a1)
+    assert log.stretches() == [range(20), range(20, 45)]
+    assert log.joint_pos[0, ::3] == pytest.approx([0.03, 0, 0.09, 0.06])
+    assert log.target[20, 3] == pytest.approx(0.16) and log.joint_vel[0, 0] == pytest.approx(0.4)
+    assert log.gravity[0] == pytest.approx([0, -0.5, -0.866025], abs=1e-5) and log.gyro[0, 0] == 0.25
+    assert {"kp in the commands: 20", "kd in the commands: 0.5"} <= set(log.notes)
+
+
+@pytest.mark.parametrize("form", ["ros1", "sqlite", "mcap"])
+def test_a_cut_off_bag(recording, tmp_path, form):
+    path = write_bag(tmp_path, form, joint_states(recording))
+    file = path if form == "ros1" else next(path.glob("run*"))
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"cannot read the bag.*reindex"):
+        recording.read(path)

@@ -1,0 +1,149 @@
+"""Logs as people save them give what a clean one gives."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from environments.robots.load import load_robot
+from models.errors import InputError
+from rts.logs import columns, read_log, text
+
+SHARED = Path(__file__).resolve().parents[4] / "shared" / "data"
+
+SAVED = {
+    "clean": lambda t: t,
+    "semicolons and decimal commas": lambda t: re.sub(r"(\d)\.", r"\1,", t.replace(",", ";")),
+    "quoted decimal commas": lambda t: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', t),
+    "tabs": lambda t: t.replace(",", "\t"),
+    "numpy.savetxt": lambda t: "# " + t.replace(",", " "),
+    "spaces after commas": lambda t: t.replace(",", ", "),
+    "all quoted": lambda t: re.sub(r"[^,\n]+", r'"\g<0>"', t),
+    "byte-order mark": lambda t: t.encode("utf-8-sig"),
+    "UTF-16": lambda t: t.encode("utf-16"),
+    "UTF-16 without a mark": lambda t: t.encode("utf-16-be"),
+    "a Windows title": lambda t: f"Essai n°2, à vide\n{t}".encode("cp1252"),
+    "CRLF": lambda t: t.replace("\n", "\r\n"),
+    "CR": lambda t: t.replace("\n", "\r"),
+    "title rows": lambda t: f"sep=,\nGo2 sweep\nTime,12:30\n\n{t}",
+    "blank rows": lambda t: t.replace("\n0.1", "\n\n,,,,\n0.1") + "\n\n",
+    "comments": lambda t: t.replace("\n0.100", "\n# battery changed\n0.100"),
+    "a row of units": lambda t: t.replace("\n", "\ns,rad,rad,rad,rad\n", 1),
+    "a footer": lambda t: t + "End of log\n60 rows,,,,\n",
+    "the header again": lambda t: t.replace("\n0.100", "\n" + t.split("\n")[0] + "\n0.100"),
+    "upper case": str.upper,
+    "underscores": lambda t: t.replace(".pos", "_pos").replace(".target", "_target"),
+    "columns reversed": lambda t: "".join(",".join(line.split(",")[::-1]) + "\n" for line in t.splitlines()),
+    "extra columns": lambda t: t.replace("\n", ',"a, b",n/a\n').replace('"a, b",n/a', "remark,gps.pos", 1),
+    "a comma ending each row": lambda t: t.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "no last line end": str.rstrip,
+    "zeros after a power cut": lambda t: t + "\0" * 500,
+    "each row twice": lambda t: "".join(line * 2 for line in t.splitlines(keepends=True)),
+}
+
+
+@pytest.mark.parametrize("chunk", [text.CHUNK, 301])
+@pytest.mark.parametrize("way", SAVED)
+def test_any_way_of_saving(recording, monkeypatch, way, chunk):
+    monkeypatch.setattr(text, "CHUNK", chunk)
+    recording.assert_same(recording.read(SAVED[way](recording.text())))
+
+
+@pytest.mark.parametrize("way", ["semicolons and decimal commas", "blank rows", "a comma ending each row", "tabs"])
+def test_common_ways_are_not_read_cell_by_cell(recording, monkeypatch, way):
+    monkeypatch.delattr(text._Parser, "_slow")
+    recording.columns["hip.pos"][5:7] = recording.columns["knee.pos"][5:7] = np.nan
+    assert recording.read(SAVED[way](recording.text())).joint_pos[5] == pytest.approx([0.05, -1.025])
+
+
+@pytest.mark.parametrize("lost", [2, 7, 9, 10, 25])
+def test_a_cut_off_last_line_is_left_out(recording, lost):
+    log = recording.read(recording.text()[:-lost])
+    recording.assert_same(log, samples=59)
+    assert "left out line 61 at the end of walk.csv: cut off, or not data" in log.notes
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda ms: f"1750000000.{ms + 123:03}456",
+        lambda ms: f"{1750000000123 + ms}",
+        lambda ms: f"{1750000000123 + ms}456",
+        lambda ms: f"{1750000000123 + ms}456789",
+        lambda ms: f"{1750000 + ms}000000",  # ns since a boot, and as large as ms since 1970
+        lambda ms: f"2025-06-15T15:06:40.{ms:03}Z",
+        str,
+    ],
+)
+def test_times_in_any_unit_give_the_very_same_log(recording, spell):
+    log = recording.read(recording.columns | {"time": [spell(5 * k) for k in range(60)]})
+    assert np.array_equal(log.joint_pos, recording.read().joint_pos)
+    recording.assert_same(log)
+
+
+def test_units_in_the_headings(recording):
+    degrees = {f"{name} [deg]": np.degrees(values) for name, values in recording.columns.items() if name != "time"}
+    recording.assert_same(recording.read({"Time (ms)": np.arange(60) * 5.0} | degrees))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.100000,0.200000", "0.100000,oops", r"line 22: `hip.pos` is 'oops', which is not a number"),
+        ("0.100000,0.200000", "0.100000,inf", r"line 22: `hip.pos` is infinite"),
+        ("0.100000,0.200000", "#REF!,0.200000", r"line 22: '#REF!' is not a time"),
+        ("0.100000,0.200000", ",0.200000", r"line 22 has no valid time"),
+        ("0.100000,0.200000", "0.100000", r"line 22 has 4 cells, and the header has 5"),
+        ("0.100000,0.200000", "0.100000,0,2", r"line 22 has 6 cells.*semicolons"),
+        ("0.100000,0.200000", "0.080000,0.200000", r"line 22: time runs backwards, by 0.015 s"),
+        ("0.100000,0.200000", "0.100000,999", r"reach 999, about 0.10 s into the log"),
+        ("time", "clock", r"no header with a `time` column.*'clock'"),
+        ("knee.pos", "HIP.POS", r"two columns for one signal, `hip.pos` and `HIP.POS`"),
+    ],
+)
+def test_a_flaw_is_named_with_its_line(recording, old, new, message):
+    with pytest.raises(InputError, match=message):
+        recording.read(recording.text().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"time,a.pos,a.target\n", "no rows of numbers"),
+        (b"time,a.pos,a.target\n0,1,1\n", "fewer than two different times"),
+        (b"time,a.pos,a.target\n0,1,1\n1,2,2\n2,3,3\n", "unit is not clear"),
+        (b"time (s),a.pos,a.target\n0,1,1\n1,2,2\n2,3,3\n", "only every 1 s"),
+        (b"PK\x03\x04", "workbook"),
+        (bytes(range(256)), "not text"),
+    ],
+)
+def test_files_that_are_no_logs(recording, content, message):
+    with pytest.raises(InputError, match=message):
+        recording.read(content)
+
+
+def test_no_such_file_and_an_empty_folder(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        read_log(tmp_path / "walk.csv", None)
+    with pytest.raises(InputError, match="holds no log"):
+        read_log(tmp_path, None)
+
+
+def test_the_size_limit(recording, monkeypatch):
+    assert columns.MAX_NUMBERS >= 2 * 3600 * 1000 * (1 + 3 * 12 + 7)
+    monkeypatch.setattr(columns, "MAX_NUMBERS", 299)
+    with pytest.raises(InputError, match="too large"):
+        recording.read()
+
+
+def test_a_real_log_keeps_its_rows_although_its_clock_drifts():
+    path = SHARED / "go2" / "hanging_sweep.csv"
+    if not path.exists():
+        pytest.skip("the real Go2 log is not in ../shared/data")
+    log, files = read_log(path, load_robot(SHARED / "robots/go2_description/urdf/go2.urdf"))
+    rows = np.loadtxt(path, delimiter=",", skiprows=1)
+    assert files == [path.resolve()] and log.measured.all() and not any("warning" in note for note in log.notes)
+    assert np.array_equal(log.target, rows[:, 13:])
+    np.testing.assert_allclose(log.joint_pos, rows[:, 1:13], atol=3e-4)
