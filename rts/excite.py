@@ -1,0 +1,123 @@
+"""Joint targets to play on a robot that hangs in the air, so that its log shows what its motors are like.
+
+The sweep is a series of rounds, and each round has four parts:
+
+    ramps   slow and wide, at a steady speed: dry friction, and the joints' zeros
+    swings  a wide sine of rising pitch: damping, which grows with speed
+    shakes  a narrow, fast sine of rising pitch: armature and delay, which grow with acceleration and with pitch
+    steps   quick moves between holds: delay, and where friction stops a joint
+
+There are three rounds, or a multiple of three, each with its own sizes and pitches. So the last third, which a
+fit holds out, is of the same kind as the rest without repeating it.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from environments.physics.parameters import CONTROL_DT
+from environments.robots.kinematics import LegChain
+from environments.robots.model import Robot
+from models.errors import InputError
+
+SECONDS = 30.0
+RATE = 1 / CONTROL_DT
+MARGIN = 0.1  # rad from a joint's limits
+SPEED_SHARE = 0.5  # of a motor's speed limit
+_TOP_SPEED = 6.0  # rad/s, however fast the motor is
+_TORQUE_SHARE = 0.5  # of a motor's limit, that a fast part may ask for even if the joint stays behind altogether
+_REACH, _SIDE_REACH = 0.5, 0.15  # rad from the standing pose
+_LEAST_SPACING = 0.4  # of the standing distance between the feet, or the knees, of two legs
+_REST = 0.5  # s at each end
+_SHARES = (0.36, 0.24, 0.22, 0.18)  # of a round, for each part
+_ROUNDS = ((0.6, 1.1), (1.0, 0.85), (0.8, 1.0))  # size and pitch: the last lies between the others
+_LEVELS = (0.0, 1.0, -0.5, 0.5, -1.0, 0.0)  # of the steps
+
+
+def sweep(robot: Robot, seconds: float = SECONDS, rate: float = RATE) -> tuple[np.ndarray, np.ndarray]:
+    """Times (samples,) and targets (samples, joints), from rest at the standing pose back to it."""
+    if not 10 <= seconds <= 600:
+        raise InputError(f"a sweep lasts 10 to 600 seconds, not {seconds:g}.")
+    if not 20 <= rate <= 1000:
+        raise InputError(f"a sweep has 20 to 1000 targets a second, not {rate:g}.")
+    time = np.arange(round(seconds * rate) + 1) / rate
+    chains = [LegChain(leg, robot.joints) for leg in robot.legs]
+    motion = np.zeros((len(time), len(robot.joints)))
+    for leg in (0, 2):
+        chain, axes = chains[leg], chains[leg].place(robot.default_pose[chains[leg].index])[1]
+        for place, j in enumerate(chain.index):
+            twin, mirrored = robot.mirror_joint[j], robot.mirror_sign[j]
+            # Front and hind legs swing the same way, whichever way their axes point, and so keep their distance.
+            direction = np.sign(axes[place][np.abs(axes[place]).argmax()])
+            below, above = np.minimum(_room(robot, j), _room(robot, twin)[:: int(mirrored)])
+            reach = min(_SIDE_REACH if place in chain.side else _REACH, max(below, above))
+            if reach > 0:
+                wave = direction * _wave(robot, [j, twin], place, reach, time)
+                motion[:, j] = wave * np.minimum(np.where(wave < 0, below, above) / reach, 1.0)
+                motion[:, twin] = mirrored * motion[:, j]
+    for _ in range(30):
+        if not (crowded := _crowded(robot, chains, motion)):
+            break
+        motion[:, crowded] *= 0.85
+    return time, robot.default_pose + motion
+
+
+def _room(robot: Robot, j: int) -> np.ndarray:
+    """How far a joint may go below and above its standing angle."""
+    joint, angle = robot.joints[j], robot.default_pose[j]
+    return np.maximum(np.array([angle - joint.lower, joint.upper - angle]) - MARGIN, 0.0)
+
+
+def _wave(robot: Robot, joints: list[int], place: int, reach: float, time: np.ndarray) -> np.ndarray:
+    """One joint's angle from the pose. Each `place` in a leg has its own pitches, so that their effects differ."""
+    motors, step = robot.actuator, time[1]
+    speed = min(_TOP_SPEED, SPEED_SHARE * motors.speed_limit[joints].min())
+    sudden = min(0.4 * reach, _TORQUE_SHARE * (motors.torque_limit / motors.kp)[joints].min())
+    trot = robot.gait.frequency
+    fastest = min(2.4 * trot, 1 / (7 * step))
+    rounds = 3 * max(round(time[-1] / SECONDS), 1)
+    bounds = np.linspace(0, time[-1], rounds + 1).clip(_REST, time[-1] - _REST)
+    wave = np.zeros(len(time))
+    for number in range(rounds):
+        size, pitch = _ROUNDS[number % 3]
+        pitch *= (0.9, 1.0, 0.78)[place] * (1 - 0.03 * (number // 3 % 5))
+        sign = (-1) ** (number + place // 2)
+        edges = np.interp(np.cumsum([0, *_SHARES]), [0, 1], bounds[number : number + 2])
+        ramps, swings, shakes, steps = (np.clip((time - a) / (b - a), 0, 1) for a, b in pairwise(edges))
+        lengths = np.diff(edges)
+        turns = (0.16, 0.25, 0.34)[(place + number) % 3]  # so the ramps have different speeds
+        parts = (
+            size * reach * np.interp(ramps, [0, turns, turns + 0.5, 1], [0, 1, -1, 0]),
+            _chirp(swings, lengths[1], 0.25 * trot * pitch, 0.9 * trot * pitch, size * reach, speed),
+            _chirp(shakes, lengths[2], 0.4 * fastest * pitch, fastest * pitch, size * sudden, speed),
+            _steps(steps, lengths[3], 0.5 * size * sudden, speed, place),
+        )
+        for part in parts:
+            wave += sign * part * min(1.0, speed * step / max(np.abs(np.diff(part)).max(), 1e-12))
+    return wave
+
+
+def _chirp(progress: np.ndarray, seconds: float, low: float, high: float, size: float, speed: float) -> np.ndarray:
+    """A sine from `low` to `high` Hz, which fades in and out, and narrows where it would be too fast."""
+    cycles = seconds * progress * (low + (high - low) * progress / 2)
+    fade = np.sin(np.pi / 2 * np.minimum(np.minimum(progress, 1 - progress) / 0.15, 1)) ** 2
+    return fade * np.minimum(size, speed / (math.tau * (low + (high - low) * progress))) * np.sin(math.tau * cycles)
+
+
+def _steps(progress: np.ndarray, seconds: float, size: float, speed: float, place: int) -> np.ndarray:
+    rise = min(1.5 * size / speed / seconds, 0.08)
+    starts = (np.arange(len(_LEVELS) - 1) + 0.2 * place + 0.1) / (len(_LEVELS) - 1)
+    return size * np.clip((progress[:, None] - starts) / rise, 0, 1) @ np.diff(_LEVELS)
+
+
+def _crowded(robot: Robot, chains: list[LegChain], motion: np.ndarray) -> list[int]:
+    """The joints to move less, because they bring the feet or the knees of two legs too near."""
+    poses = robot.default_pose + motion[:: max(len(motion) // 3000, 1)]
+    points = [chain.place(poses[:, chain.index])[0][:, -2:] for chain in chains]  # (poses, knee and foot, xyz)
+    for pairs, axis in ((((0, 1), (2, 3)), 1), (((0, 2), (1, 3)), 0)):
+        spacing = np.array([points[a][..., axis] - points[b][..., axis] for a, b in pairs])
+        if (spacing * np.sign(spacing[:, :1]) < _LEAST_SPACING * np.abs(spacing[:, :1])).any():
+            sideways = [chain.index[place] for chain in chains for place in chain.side]
+            return sideways if axis == 1 and sideways else list(range(len(robot.joints)))
+    return []
