@@ -27,7 +27,7 @@ MARGIN = 0.1  # rad from a joint's limits
 SPEED_SHARE = 0.5  # of a motor's speed limit
 _TOP_SPEED = 6.0  # rad/s, however fast the motor is
 _TORQUE_SHARE = 0.5  # of a motor's limit, that a fast part may ask for even if the joint stays behind altogether
-_REACH, _SIDE_REACH = 0.5, 0.15  # rad from the standing pose
+_REACH, _SIDE_REACH, _SUDDEN_REACH = 0.5, 0.15, 0.2  # rad from the standing pose
 _LEAST_SPACING = 0.4  # of the standing distance between the feet, or the knees, of two legs
 _REST = 0.5  # s at each end
 _SHARES = (0.36, 0.24, 0.22, 0.18)  # of a round, for each part
@@ -73,7 +73,7 @@ def _wave(robot: Robot, joints: list[int], place: int, reach: float, time: np.nd
     """One joint's angle from the pose. Each `place` in a leg has its own pitches, so that their effects differ."""
     motors, step = robot.actuator, time[1]
     speed = min(_TOP_SPEED, SPEED_SHARE * motors.speed_limit[joints].min())
-    sudden = min(0.4 * reach, _TORQUE_SHARE * (motors.torque_limit / motors.kp)[joints].min())
+    sudden = min(_SUDDEN_REACH, 0.7 * reach, _TORQUE_SHARE * (motors.torque_limit / motors.kp)[joints].min())
     trot = robot.gait.frequency
     fastest = min(2.4 * trot, 1 / (7 * step))
     rounds = 3 * max(round(time[-1] / SECONDS), 1)
