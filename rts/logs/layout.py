@@ -78,7 +78,7 @@ def find_layout(file: TextIO, path: Path, naming: Naming) -> Layout:
         raise _no_header(lines, path, naming)
     number, delimiter, cells, names, units, time = best
     below = [split(line, delimiter) for line in lines[number + 1 :]]
-    if below and len(below[0]) == len(cells) and unit_named(below[0][time]):
+    if below and len(below[0]) == len(cells) and not re.search(r"\d", "".join(below[0])):  # a row of units
         units = [unit or unit_named(cell) for unit, cell in zip(units, below.pop(0), strict=True)]
         number += 1
     sample = [row for row in below if len(row) > time and re.search(r"\d", row[time])]

@@ -114,7 +114,7 @@ def read_mapping(path: Path) -> LogMapping:
             "Retype its no-break spaces" if "\xa0" in text else "Text, and keys with * or . in them, need plain quotes"
         )
         raise InputError(f"the mapping file {path} is not valid TOML: {error}. {fix}.") from None
-    if table.get("format", FORMAT) != FORMAT:
+    if isinstance(table.get("format"), int) and table["format"] != FORMAT:
         raise InputError(f"{path} has format {table['format']!r}, and this Trotline reads format {FORMAT}.")
     try:
         return LogMapping.model_validate(table)

@@ -52,7 +52,7 @@ class _Offer:
 
     @property
     def samples(self) -> int:
-        return max((np.count_nonzero(~np.isnan(each[0].values)) for each in self.columns.values()), default=0)
+        return max((int((~np.isnan(each[0].values)).sum()) for each in self.columns.values()), default=0)
 
 
 def select(contents: Contents, naming: Naming, mapping: LogMapping, robot: Robot | None) -> Selection:

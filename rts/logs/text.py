@@ -58,7 +58,7 @@ class _Parser:
         self.texts: dict[str, int] = {}  # the joint names among the cells, which are stored as these codes
         self.dated = bool(layout.sample and _DATE.match(layout.sample[0][layout.time]))
         self._path, self._layout, self._used, self._notes = path, layout, used, notes
-        self._converters: dict[int, Callable[[str], float]] = dict.fromkeys(labels, self._code)
+        self._converters: dict[int | str, Callable[[str], float]] = dict.fromkeys(labels, self._code)
         if self.dated:
             self._converters[layout.time] = _microseconds
         self._width = max(i for i, cell in enumerate(layout.cells) if cell) + 1
@@ -124,7 +124,7 @@ class _Parser:
             rows,
             delimiter=self._layout.delimiter.strip(" ") or None,
             usecols=self._used,
-            converters=self._converters or None,  # type: ignore[arg-type]
+            converters=self._converters or None,
             comments=None,
             quotechar='"',
             ndmin=2,

@@ -29,7 +29,7 @@ SAVED = {
     "title rows": lambda t: f"sep=,\nGo2 sweep\nTime,12:30\n\n{t}",
     "blank rows": lambda t: t.replace("\n0.1", "\n\n,,,,\n0.1") + "\n\n",
     "comments": lambda t: t.replace("\n0.100", "\n# battery changed\n0.100"),
-    "a row of units": lambda t: t.replace("\n", "\ns,rad,rad,rad,rad\n", 1),
+    "a row of units": lambda t: t.replace("\n", "\n,rad,-,rad,rad\n", 1),
     "a footer": lambda t: t + "End of log\n60 rows,,,,\n",
     "the header again": lambda t: t.replace("\n0.100", "\n" + t.split("\n")[0] + "\n0.100"),
     "upper case": str.upper,
