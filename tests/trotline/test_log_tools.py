@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from trotline.cli import main
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_sweep_that_is_played_and_recorded_is_understood(capsys):
+    assert main(["excite", "servo8", "--seconds", "10"]) == 0
+    header, *rows = Path("servo8_sweep.csv").read_text().splitlines()
+    sweep = np.loadtxt(rows, delimiter=",")
+    assert sweep.shape == (501, 9) and header.startswith("time,") and header.count(".target") == 8
+    header += header.removeprefix("time").replace(".target", ".pos")
+    np.savetxt("run.csv", np.hstack([sweep, np.roll(sweep[:, 1:], 1, axis=0)]), delimiter=",", header=header)
+    assert main(["log", "run.csv", "--robot", "servo8"]) == 0
+    output = capsys.readouterr().out
+    assert "run.csv: 10.01 s, unbroken, 8 joints" in output and "at 50 Hz" in output
+    assert Path("run_log.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_excite_overwrites_nothing(capsys):
+    Path("mine.csv").write_text("mine")
+    assert main(["excite", "servo8", "--out", "mine.csv"]) == 2
+    assert Path("mine.csv").read_text() == "mine" and "exists already" in capsys.readouterr().err
+
+
+def test_dollars_in_names_stay_text():
+    Path("$a^$.csv").write_text("time,$\\x$.pos,$\\x$.target\n0,0,1\n0.02,0.4,2\n0.04,0.2,3\n")
+    assert main(["log", "$a^$.csv", "--plot", "plot.png"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("log none.csv", "does not exist"),
+        ("log run.csv --plot run.csv", "does not end in .png"),
+        ("log run.csv --mapping none.toml", "mapping file none.toml does not exist"),
+        ("log run.csv --plot none/plot.png", "cannot write"),
+        ("excite servo8 --seconds 0", "10 to 600 seconds"),
+    ],
+)
+def test_bad_input_is_status_2(capsys, words, message):
+    Path("run.csv").write_text("time,a.pos,a.target\n0,0,1\n0.02,0.4,2\n")
+    assert main(words.split()) == 2
+    assert message in capsys.readouterr().err

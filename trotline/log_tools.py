@@ -1,0 +1,114 @@
+"""`trotline log` and `trotline excite`: see what a robot's log holds, and write a sweep to record one with."""
+
+import argparse
+import csv
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from models.errors import InputError
+from trotline.tables import table
+
+if TYPE_CHECKING:
+    from rts.log import Log
+
+_ROBOT = "a URDF, a robot file, or a built-in robot's name"
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    about = "say what is understood of a robot's log, and plot it"
+    parser = commands.add_parser("log", help=about, description=about)
+    parser.add_argument("file", type=Path, help="CSV, TSV, npz, a ROS bag or MCAP, or a folder with a CSV file a topic")
+    parser.add_argument("--robot", help=f"check the log against this robot: {_ROBOT}")
+    parser.add_argument("--mapping", type=Path, metavar="FILE", help="default: NAME.map.toml beside the log, if any")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="default: NAME_log.png in this folder")
+    parser.set_defaults(run=show)
+
+    about = "write a sweep of joint targets to play on a robot that hangs in the air"
+    parser = commands.add_parser("excite", help=about, description=about)
+    parser.add_argument("robot", help=_ROBOT)
+    parser.add_argument("-o", "--out", type=Path, metavar="FILE", help="default: NAME_sweep.csv in this folder")
+    parser.add_argument("--seconds", type=float, metavar="S", help="default: 30")
+    parser.add_argument("--rate", type=float, metavar="HZ", help="targets a second; default: 50")
+    parser.set_defaults(run=excite)
+
+
+def show(args: argparse.Namespace) -> int:
+    from environments.robots.load import load_robot
+    from rts.logs import read_log
+
+    name = args.file.resolve()
+    picture: Path = args.plot or Path(f"{name.stem}_log.png")
+    if picture.suffix.lower() != ".png":
+        raise InputError(f"the plot is a PNG, and {picture} does not end in .png.")
+    log, _ = read_log(args.file, load_robot(args.robot) if args.robot else None, args.mapping)
+    _describe(log)
+    if not args.robot:
+        print("With --robot, the joints' names and angles are checked too.")
+
+    from rts.logs.plot import plot
+
+    try:
+        picture.write_bytes(plot(log, name.name))
+    except OSError as error:
+        raise InputError(f"cannot write {picture}: {error.strerror}. Choose another place with --plot.") from None
+    print(f"Saved {picture}.")
+    return 0
+
+
+def excite(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from environments.robots.load import load_robot
+    from rts.excite import sweep
+
+    out: Path = args.out or Path(f"{Path(args.robot).stem}_sweep.csv")
+    robot = load_robot(args.robot)
+    chosen = {name: value for name in ("seconds", "rate") if (value := getattr(args, name)) is not None}
+    time, targets = sweep(robot, **chosen)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(["time", *(f"{name}.target" for name in robot.joint_names)])
+    np.savetxt(text, np.column_stack([time, targets]).round(6) + 0.0, fmt="%.6f", delimiter=",")
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text.getvalue())
+    except FileExistsError:
+        raise InputError(f"{out} exists already. Move it away, or choose another name with --out.") from None
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}. Choose another place with --out.") from None
+
+    speeds = np.abs(np.diff(targets, axis=0)).max(axis=0) / time[1]
+    figures = np.column_stack([targets.min(axis=0), targets[0], targets.max(axis=0), speeds])
+    rows = [[name, *(f"{value:5.2f}" for value in row)] for name, row in zip(robot.joint_names, figures, strict=True)]
+    print(table(["joint", "lowest", "start", "highest", "top rad/s"], rows))
+    for warning in robot.warnings:
+        print(f"warning: {warning}")
+    print(
+        f"\nWrote {out}: {time[-1]:g} s at {1 / time[1]:g} Hz, in radians with the URDF's signs.\n"
+        "Fix the trunk in the air with the legs clear of everything, move slowly to the first row, and play the rest.\n"
+        "Record the targets and the joint angles, and note kp and kd. Then check the log: trotline log FILE --robot "
+        f"{args.robot}"
+    )
+    return 0
+
+
+def _describe(log: "Log") -> None:
+    import numpy as np
+
+    from environments.physics.parameters import PHYSICS_DT
+
+    parts = "unbroken" if len(log.starts) == 1 else f"in {len(log.starts)} stretches"
+    print(f"{log.source}: {len(log) * PHYSICS_DT:.2f} s, {parts}, {len(log.joint_names)} joints")
+    optional = {"speeds": log.joint_vel, "gyro": log.gyro, "orientation": log.gravity}
+    absent = [name for name, values in optional.items() if values is None]
+    for note in log.notes:
+        print(f"  {note}")
+    if absent:
+        print(f"  not in the log: {', '.join(absent)}")
+    if log.gyro is None or log.gravity is None:
+        print("  that is enough for a hanging robot; a walking one needs the gyro and the orientation")
+    rows = []
+    for name, pos, target in zip(log.joint_names, log.joint_pos.T, log.target.T, strict=True):
+        ranges = [f"{values.min():6.3f} to {values.max():6.3f}" for values in (pos, target)]
+        rows.append([name, *ranges, f"{np.sqrt(np.mean((pos - target) ** 2)):.3f}"])
+    print(f"\n{table(['joint', 'readings, rad', 'commands, rad', 'rms difference'], rows)}\n")
