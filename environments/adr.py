@@ -21,6 +21,7 @@ class Parameter:
     nominal: float
     high: float
     adaptive: bool = True  # its bounds start at `nominal` and have to be earned; otherwise they are the limits
+    given: bool = False  # the limits are the user's
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def randomization(
     for name, (low, high) in (limits or {}).items():
         if name not in parameters:
             raise unknown("parameter", name, parameters, "in limits")
-        parameters[name] = replace(parameters[name], low=low, high=high)
+        parameters[name] = replace(parameters[name], low=low, high=high, given=True)
     for name, each in parameters.items():
         if not each.low <= each.nominal <= each.high:
             raise InputError(

@@ -81,6 +81,7 @@ class Env(ABC):
     randomization: Randomization | None
     corrections: "tuple[Correction, ...]" = ()  # learnt changes to the dynamics
     stand_in: bool = False  # whether it plays the real machine's part
+    calibrated_on: str = ""  # what its calibration was fitted to, if it has one that says
 
     @property
     @abstractmethod

@@ -31,6 +31,7 @@ class GymEnv(Env):
     spaces: Spaces
     randomization: Randomization | None = None
     corrections: tuple[Correction, ...] = ()
+    stand_in: bool = False
 
     @property
     def shard_size(self) -> int:

@@ -39,7 +39,7 @@ class Quadruped(Env):
     randomization: Randomization | None = None
     corrections: tuple[Correction, ...] = ()
     stand_in: bool = False
-    calibrated_on: str = ""  # what its calibration was fitted to, if the calibration says
+    calibrated_on: str = ""
 
     @property
     def shard_size(self) -> int:

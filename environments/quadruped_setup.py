@@ -9,7 +9,7 @@ import numpy as np
 from environments.adr import Limits, Mode, randomization
 from environments.physics.parameters import Engine, Physics
 from environments.quadruped import OWN_GROUPS, Quadruped, QuadrupedShard
-from environments.randomized import SIDEWAYS, parameters_for
+from environments.randomized import SIDEWAYS, centred, parameters_for
 from environments.robots.model import SENSORS, Robot
 from environments.tasks.task import Task, TaskMaker
 from models.actions import Continuous
@@ -29,19 +29,28 @@ def describe(
     physics: Mapping[str, Any] | None = None,
     adr: Mode = False,
     limits: Limits | None = None,
-    calibrated: bool = False,
+    spread: float | None = None,
 ) -> Quadruped:
     task = maker(robot)
     _check_names(task, rewards or {})
     weights = {name: float(reward.weight) for name, reward in task.rewards.items()} | dict(rewards or {})
     nominal = Physics(**{**task.terrain, **(physics or {})})
-    varied = randomization(adr, parameters_for(robot, nominal, limits or {}, calibrated) if adr else {}, limits)
+    varied = randomization(adr, parameters_for(robot, nominal, limits or {}, spread) if adr else {}, limits)
     ones = np.ones(len(robot.joints), np.float32)
     actions = Continuous(-ACTION_LIMIT * ones, ACTION_LIMIT * ones, 0 * ones, ones)
     env = Quadruped(robot, engine, maker, weights, Spaces({}, actions), nominal, randomization=varied)
     sizes = _try_out(env, task)
     privileged = tuple(name for name in sizes if name not in (*robot.sensors, *OWN_GROUPS))
     return replace(env, spaces=Spaces(sizes, actions, privileged, min_std=0.05, mirror=_mirror(env, task, sizes)))
+
+
+def with_physics(env: Quadruped, physics: Physics, spread: float = 1.0) -> Quadruped:
+    """The same task with other nominal parameters, on which its randomisation is `centred`."""
+    varied = env.randomization and replace(
+        env.randomization, parameters=centred(env.randomization.parameters, physics, spread)
+    )
+    env = replace(env, physics=physics, randomization=varied)
+    return replace(env, spaces=replace(env.spaces, mirror=_mirror(env, env.task(env.robot), env.spaces.groups)))
 
 
 def _try_out(env: Quadruped, task: Task) -> dict[str, int]:

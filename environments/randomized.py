@@ -1,5 +1,6 @@
 """Which of a robot's physical parameters are randomised, and how far. The limits scale with the robot."""
 
+from collections.abc import Collection
 from dataclasses import fields, replace
 
 import numpy as np
@@ -14,10 +15,11 @@ SIDEWAYS = ("payload_y", "imu_roll")  # they change sign in a left-right mirror
 ONE_SIDED = ("payload", "motor_strength", "delay", "armature", "joint_friction", "joint_damping")
 
 
-def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: bool = False) -> dict[str, Parameter]:
+def parameters_for(robot: Robot, nominal: Physics, limits: Limits, spread: float | None = None) -> dict[str, Parameter]:
     """The defaults around `nominal`, and any other parameter that `limits` names.
 
     Those that can defeat a controller are adaptive. The mild ones are drawn from their whole range throughout.
+    Given a `spread`, `nominal` is a calibration, on which the defaults are `centred`.
     """
     mass, height = robot.mass, robot.height
     period = (height / GRAVITY) ** 0.5
@@ -46,8 +48,8 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: b
     for name, (below, above) in (reach | mild).items():
         level = level_of(nominal, name)
         parameters[name] = Parameter(level - below, level, level + above, adaptive=name in reach)
-    if calibrated:
-        parameters = centred(parameters, nominal)
+    if spread is not None:
+        parameters = centred(parameters, nominal, spread)
     for name, ends in limits.items():
         _check_limits(name, ends)
         level = level_of(nominal, name)
@@ -59,12 +61,15 @@ def centred(parameters: dict[str, Parameter], nominal: Physics, spread: float = 
     """The same ranges, moved to a calibration's values.
 
     A model leaves things out, so several ranges reach only to the harder side of it. A calibration may err either
-    way, so those come to lie around it, as far as zero allows. `spread` scales their widths.
+    way, so those come to lie around it, as far as zero allows. `spread` scales their widths. Limits that the user
+    gave stay, or grow to hold the calibration.
     """
     moved = {}
     for name, each in parameters.items():
         level, below, above = level_of(nominal, name), each.nominal - each.low, each.high - each.nominal
-        if name in ONE_SIDED:
+        if each.given:
+            below, above = max(level - each.low, 0), max(each.high - level, 0)
+        elif name in ONE_SIDED:
             width = spread * (below + above)
             below, above = min(width / 2, level), max(width / 2, width - level)
         elif name == "friction" and each.nominal:
@@ -72,6 +77,11 @@ def centred(parameters: dict[str, Parameter], nominal: Physics, spread: float = 
         high = min(level + above, MAX_DELAY) if name == "delay" else level + above
         moved[name] = replace(each, low=level - below, nominal=level, high=high)
     return moved
+
+
+def spread_of(measured: Collection[str]) -> float:
+    """For a calibration of these parameters. One that weighed the robot has seen it walk, and leaves less in doubt."""
+    return 0.5 if "payload" in measured else 1.0
 
 
 def physics_with(nominal: Physics, values: Values, robot: Robot, rng: np.random.Generator) -> Physics:

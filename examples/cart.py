@@ -43,7 +43,7 @@ gymnasium.register("Cart-v0", Cart, max_episode_steps=80)
 
 def pipeline(steps: int = 80_000) -> dict[str, float]:
     simulator = nodes.gym_env("Cart-v0")
-    machine = nodes.gym_env("Cart-v0", arguments={"friction": 0.3}, name="simulated_machine")
+    machine = nodes.gym_env("Cart-v0", arguments={"friction": 0.3}, stand_in=True, name="machine")
     actor = nodes.train_ppo(nodes.simple_actor(simulator, hidden=(32, 32)), simulator, steps=steps // 2)
     real = nodes.generate_trans_batch(actor, machine, rollout_nb=100, rollout_len=80)
     disc = nodes.train_discrim(nodes.create_disc(simulator), real, actor, simulator)

@@ -10,6 +10,7 @@ from environments import quadruped_setup
 from environments.adr import Mode
 from environments.base import Env
 from environments.physics.parameters import Engine, Physics
+from environments.randomized import spread_of
 from environments.tasks import Robot, Task, walk
 from runtime import console
 from runtime.node import context, node
@@ -42,15 +43,15 @@ def quadruped(
             context().track(file)
         for warning in model.warnings:
             console.warn(f"{model.name}: {warning}")
-    source = ""
+    source, spread = "", None
     if calibration is not None:
         from environments.calibration import calibrated
 
         model, measured, source = calibrated(model, Path(calibration))
-        physics = measured | (physics or {})
+        physics, spread = measured | (physics or {}), spread_of(measured)
         if source:
             console.say(f"{context().name}: calibrated on {source}")
-    env = quadruped_setup.describe(model, engine, task, rewards, physics, adr, limits, calibration is not None)
+    env = quadruped_setup.describe(model, engine, task, rewards, physics, adr, limits, spread)
     return replace(env, calibrated_on=source)
 
 
@@ -62,10 +63,12 @@ def gym_env(
     privileged: tuple[str, ...] = (),
     adr: Mode = False,
     limits: dict[str, tuple[float, float]] | None = None,
+    stand_in: bool = False,
 ) -> Env:
     """A Gymnasium environment, by its id or as `module:id`, where importing the module registers it.
 
     `arguments` go to `gymnasium.make`. `privileged` names the keys of a Dict observation that `blindfold=True` hides.
     `adr` and `limits` are as for `quadruped`, over the parameters that the environment declares.
+    `stand_in` marks it as playing the real machine's part, which its recordings then say.
     """
-    return gym_envs.describe(env, arguments or {}, privileged, adr, limits)
+    return replace(gym_envs.describe(env, arguments or {}, privileged, adr, limits), stand_in=stand_in)

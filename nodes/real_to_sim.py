@@ -9,6 +9,7 @@ from pydantic import Field, InstanceOf
 from environments.base import Env
 from environments.physics.parameters import ENGINES, GRAVITY, Physics
 from environments.quadruped import Quadruped
+from environments.quadruped_setup import with_physics
 from models.actor import Actor
 from models.errors import InputError
 from models.networks import Mlp
@@ -34,7 +35,10 @@ def load_log(path: str | Path, env: Env, *, mapping: str | Path | None = None) -
     for file in files:
         context().track(file)
     for note in log.notes:
-        console.say(f"{context().name}: {note}")
+        if note.startswith("warning: "):
+            console.warn(f"{path}: {note.removeprefix('warning: ')}")
+        else:
+            console.say(f"{context().name}: {note}")
     return log
 
 
@@ -49,8 +53,8 @@ def stand_in(env: Env, *, physics: Annotated[dict[str, Any] | None, KeysOf(Physi
     friction = float(f"{0.011 * robot.mass * GRAVITY * robot.height:.2g}")  # 0.4 N·m on the A1
     hidden = {"payload": 0.2 * robot.mass, "motor_strength": 0.8, "delay": 0.015, "joint_friction": friction}
     console.say(f"{context().name}: the 'real' robot of this run is a simulated stand-in, in {engine}")
-    chosen = replace(env.physics, **(hidden | (physics or {})))
-    return replace(env, engine=engine, physics=chosen, corrections=(), stand_in=True).nominal()
+    other = replace(env, engine=engine, corrections=(), stand_in=True)
+    return with_physics(other, replace(env.physics, **(hidden | (physics or {})))).nominal()
 
 
 @node
@@ -72,7 +76,12 @@ def create_disc(env: Env, *, hidden: tuple[Count, ...] = (128, 64), input_noise:
 @node(settings=gap.GapSettings)
 def train_discrim(disc: Discriminator, real: Real, actor: Actor, all_env: Simulators, **settings: Any) -> Discriminator:
     """Train it on `real` against the actor in one or several simulators. Its `accuracy` is the measure of the gap."""
-    return gap.measure_gap(context(), disc, _transitions(real), actor, _listed(all_env), gap.GapSettings(**settings))
+    if any(isinstance(each, Log) for each in _listed(real)):
+        console.say(
+            f"{context().name}: the gap also counts the log's sensor noise, beyond physics.sensor_noise, and any "
+            "difference between this actor and the controller that made the log"
+        )
+    return gap.measure_gap(context(), disc, *_split(real), actor, _listed(all_env), gap.GapSettings(**settings))
 
 
 @node(settings=fitting.FitSettings)
@@ -93,7 +102,7 @@ def fit_simulator(env: Env, real: Real, **settings: Any) -> dict[str, Any]:
 @node(settings=residual.ResidualSettings)
 def train_residual(env: Env, actor: Actor, disc: Discriminator, real: Real, **settings: Any) -> Env:
     """Learn a bounded correction to the dynamics while `actor` stays frozen, and return `env` with it."""
-    return residual.correct(context(), env, actor, disc, _transitions(real), residual.ResidualSettings(**settings))
+    return residual.correct(context(), env, actor, disc, *_split(real), residual.ResidualSettings(**settings))
 
 
 def _robot(env: Env) -> Quadruped:
@@ -106,5 +115,7 @@ def _listed(given: Any) -> list[Any]:
     return given if isinstance(given, list) else [given]
 
 
-def _transitions(real: Any) -> Transitions:
-    return joined([as_transitions(each) for each in _listed(real)])
+def _split(real: Any) -> tuple[Transitions, Transitions]:
+    """To learn from, and held out: the last third of each."""
+    seen, unseen = zip(*(as_transitions(each).split() for each in _listed(real)), strict=True)
+    return joined(seen), joined(unseen)

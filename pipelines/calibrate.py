@@ -14,9 +14,10 @@ def pipeline(
     kd: Gain = None,
     fixed_base: bool | None = None,
     engine: str = "pybullet",
+    mapping: str | None = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine)
-    logs = [nodes.load_log(path, env) for path in paths_in(log)]
+    logs = [nodes.load_log(path, env, mapping=mapping) for path in paths_in(log)]
     fit = nodes.fit_simulator(env, logs, kp=kp, kd=kd, fixed_base=fixed_base)
     return {name: fit[name] for name in ("rmse_before", "rmse_after")}
 

@@ -13,13 +13,14 @@ def pipeline(
     kp: Gain = None,
     kd: Gain = None,
     fixed_base: bool | None = None,
+    mapping: str | None = None,
 ) -> dict[str, object]:
-    if not log and (kp, kd, fixed_base) != (None, None, None):
-        raise nodes.InputError("kp, kd and fixed_base describe a log: give one with --set log=FILE.")
+    if not log and (kp, kd, fixed_base, mapping) != (None,) * 4:
+        raise nodes.InputError("kp, kd, fixed_base and mapping describe a log: give one with --set log=FILE.")
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True)
-    real, fit, stand_in = [], {}, None
+    real, fit, stand_in, lacking = [], {}, None, "a log of the robot walking"
     if log:
-        logs = [nodes.load_log(path, env) for path in paths_in(log)]
+        logs = [nodes.load_log(path, env, mapping=mapping) for path in paths_in(log)]
         fit = nodes.fit_simulator(env, logs, kp=kp, kd=kd, fixed_base=fixed_base)
         env, real = fit["env"], [logs[index] for index in fit["walking"]]
     elif not calibration:
@@ -30,7 +31,9 @@ def pipeline(
     nodes.export(student, env, name="export_first")
 
     result: dict[str, object] = {}
-    if stand_in:
+    if "joint_pos" in env.spaces.privileged:
+        real, lacking = [], "a robot that senses its joint angles"
+    elif stand_in:
         real = [nodes.generate_trans_batch(student, stand_in, rollout_nb=min(max(steps // 31_250, 6), 60))]
     if real:
         disc = nodes.train_discrim(nodes.create_disc(env), real, student, env.nominal())
@@ -41,7 +44,7 @@ def pipeline(
         fresh = nodes.train_discrim(nodes.create_disc(env), real, student, env.nominal())
         result = {"gap_before": disc.accuracy, "gap_after": fresh.accuracy}
     else:
-        print("The discriminator and the residual are left out: they need a log of the robot walking.", flush=True)
+        print(f"The discriminator and the correction of the simulator are left out: they need {lacking}.", flush=True)
 
     share = 50 if real else 62
     student = nodes.train_ppo(student, env, steps=steps * share // 100, learning_rate=3e-4, name="fine_tune")
@@ -49,7 +52,9 @@ def pipeline(
     walking = nodes.evaluate(student, stand_in or env, randomized=False)
     return {
         **{name: walking[name] for name in ("speed_error", "yaw_error", "fall_rate") if name in walking},
-        "measured_on": "a simulated stand-in for the real robot" if stand_in else "the calibrated simulator",
+        "measured_on": "a simulated stand-in"
+        if stand_in
+        else f"a simulator fitted to {env.calibrated_on or calibration}",
         **{name: fit[name] for name in ("rmse_before", "rmse_after") if fit},
         **result,
     }

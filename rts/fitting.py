@@ -10,7 +10,8 @@ from pydantic import Field
 from environments.calibration import bare, calibrated, content_of
 from environments.physics.parameters import Physics
 from environments.quadruped import Quadruped
-from environments.randomized import centred
+from environments.quadruped_setup import with_physics
+from environments.randomized import spread_of
 from models.errors import InputError
 from rts import fit_report, search
 from rts.log import Log
@@ -36,7 +37,6 @@ class FitSettings:
     windows: Count = 20  # of each log, that every candidate replays
     generations: Count = 15
     population: Annotated[int, Field(ge=4)] = 16
-    spread: NonNegative | None = None  # scales the ranges that are centred on the fit; unset, 0.5 if it walked, or 1
 
 
 def fit(context: Context, env: Quadruped, logs: Sequence[Log], settings: FitSettings) -> dict[str, Any]:
@@ -75,9 +75,11 @@ def fit(context: Context, env: Quadruped, logs: Sequence[Log], settings: FitSett
     comparisons = [[(windows, next(played), next(played)) for windows in each] for each in held_out]
     figures = _scores([each for comparison in comparisons for each in comparison])
     undetermined = [label for label, each in estimates.items() if not each.determined]
-    # What the model was given beyond a plain robot is part of what was fitted around, so the file keeps it too.
     extras = {name for name, value in vars(found).items() if not np.array_equal(value, getattr(Physics(), name))}
-    content = content_of(robot, found, extras) | {"source": " and ".join(log.source for log in logs)}
+    weighed = {each.field for each in unknowns} & {"payload"}
+    content: dict[str, Any] = content_of(robot, found, extras | weighed) | {
+        "source": " and ".join(log.source for log in logs)
+    }
     content["fit"] = {
         "engine": env.engine,
         **figures,
@@ -97,16 +99,12 @@ def fit(context: Context, env: Quadruped, logs: Sequence[Log], settings: FitSett
     context.record.outputs = files
     fit_report.tell(context.name, content, estimates, folder / files[0])
     walking = [index for index, hangs in enumerate(hanging) if not hangs]
-    fitted = _calibrated(env, content, (0.5 if walking else 1.0) if settings.spread is None else settings.spread)
+    # Read back from the file's content, so that it is what `calibration=` gives another run.
+    robot, measured, source = calibrated(robot, content)
+    if left_out := extras - measured.keys() - {"sensor_noise", "push", "push_interval"}:
+        console.warn(f"the fit assumed {', '.join(sorted(left_out))}, which the file does not keep: set them with it.")
+    fitted = with_physics(replace(env, calibrated_on=source), replace(env.physics, **measured), spread_of(measured))
     return figures | {"undetermined": undetermined, "walking": walking, "env": fitted}
-
-
-def _calibrated(env: Quadruped, content: dict[str, Any], spread: float) -> Quadruped:
-    """Read back from the file's content, so that it is what `calibration=` gives another run."""
-    robot, measured, source = calibrated(env.robot, content)
-    physics, varied = replace(env.physics, **measured), env.randomization
-    varied = varied and replace(varied, parameters=centred(varied.parameters, physics, spread))
-    return replace(env, robot=robot, physics=physics, randomization=varied, calibrated_on=source)
 
 
 def is_hanging(env: Quadruped, log: Log) -> bool:
@@ -132,6 +130,8 @@ def _scores(comparison: fit_report.Comparison) -> dict[str, float]:
 
 def _gain(name: str, given: float | tuple[float, ...] | None, env: Quadruped) -> np.ndarray:
     own = getattr(env.robot.actuator, name)
+    if given is None:
+        return own
     if np.shape(given) not in ((), (1,), own.shape):
         raise InputError(f"{name} has {np.size(given)} values: give one number, or {len(own)}, one for each joint.")
-    return own if given is None else np.full(own.shape, given, float)
+    return np.full(own.shape, given, float)

@@ -34,12 +34,17 @@ class GapSettings:
 
 
 def measure_gap(
-    context: Context, disc: Discriminator, real: Transitions, actor: Actor, envs: Sequence[Env], settings: GapSettings
+    context: Context,
+    disc: Discriminator,
+    real: Transitions,
+    unseen: Transitions,
+    actor: Actor,
+    envs: Sequence[Env],
+    settings: GapSettings,
 ) -> Discriminator:
-    seen, unseen = real.split()
-    disc, rng = disc.meeting(seen), context.rng("minibatches")
+    disc, rng = disc.meeting(real), context.rng("minibatches")
     length = settings.rollout_len or min(max(map(len, real.episodes())), LONGEST_ROLLOUT)
-    rollouts = settings.rollout_nb or max(min(len(seen), MOST_STEPS) // length, 2)
+    rollouts = settings.rollout_nb or max(min(len(real), MOST_STEPS) // length, 2)
     log_std = real.log_std if settings.log_std is None else settings.log_std
     judged = record(context, actor, envs, max(rollouts // 2, 1), length, log_std, "held out")
 
@@ -48,12 +53,12 @@ def measure_gap(
     update = DiscriminatorUpdate(disc, settings.learning_rate)
     for epoch in range(1, settings.epoch_nb + 1):
         simulated = record(context, actor, envs, rollouts, length, log_std, f"epoch {epoch}")
-        disc, loss = update(disc, disc.inputs(seen), disc.inputs(simulated), settings.train_step_per_epoch, rng)
+        disc, loss = update(disc, disc.inputs(real), disc.inputs(simulated), settings.train_step_per_epoch, rng)
         accuracy = balanced_accuracy(disc.belief(disc.inputs(unseen)), disc.belief(disc.inputs(judged)))
         context.log(context.record.env_steps, {"discriminator/loss": loss, "accuracy": accuracy})
 
     names = [name for name in disc.state_names if name in real.state_names and name in simulated.state_names]
-    alone = {name: accuracy_alone(name, (seen, simulated), (unseen, judged)) for name in names}
+    alone = {name: accuracy_alone(name, (real, simulated), (unseen, judged)) for name in names}
     alone = dict(sorted(alone.items(), key=lambda pair: -pair[1]))
     report = {"real": real.source, "simulated": judged.source, "accuracy": accuracy, "giveaways": alone}
     write_json(context.folder / "gap.json", report)

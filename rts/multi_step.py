@@ -8,7 +8,7 @@ from environments.gym_env import GymEnv
 from environments.quadruped import Quadruped
 from rts.replay import replay, rmse
 from rts.transitions import Transitions, as_log
-from rts.windows import LEAD, WALKING_STEPS, spread_over
+from rts.windows import WALKING_STEPS, spread_over
 from runtime.pulse import alive
 
 
@@ -17,7 +17,7 @@ def multi_step_error(env: Env, real: Transitions, windows: int) -> float | None:
 
     A robot's is the rms of its joint angles, in rad. Another's is that of its states, each in its own deviations.
     """
-    if max(map(len, real.episodes())) <= WALKING_STEPS + LEAD:
+    if max(map(len, real.episodes())) < 2 * WALKING_STEPS:
         return None
     if isinstance(env, Quadruped) and f"{env.robot.joint_names[0]}.pos" in real.state_names:
         log = as_log(real)

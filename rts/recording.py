@@ -20,7 +20,7 @@ _GROUP = 10  # rollouts in one world. Fixed, so that the result does not depend 
 
 def origin_of(env: Env) -> str:
     name = f"{env.robot.name} in {env.engine}" if isinstance(env, Quadruped) else getattr(env, "id", "environment")
-    return f"a simulated stand-in for the real robot ({name})" if env.stand_in else f"the simulated {name}"
+    return f"a simulated stand-in for the real machine ({name})" if env.stand_in else f"the simulated {name}"
 
 
 def noisy_action(actor: Actor, head: np.ndarray, log_std: float | None, rng: np.random.Generator) -> np.ndarray:

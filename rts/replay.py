@@ -51,7 +51,7 @@ def _play(env: Quadruped, simulator: Simulator, windows: Windows, physics: Physi
 
 def delayed(targets: np.ndarray, delay: float) -> np.ndarray:
     """The targets that reach the motors. A part of a physics step blends two, which gives a search a slope."""
-    whole = math.floor(steps := min(delay / PHYSICS_DT + 1e-9, LEAD - 1))
+    whole = math.floor(steps := min(round(delay / PHYSICS_DT, 9), LEAD - 1))
     newer, older = (targets[LEAD - lag : len(targets) - lag] for lag in (whole, whole + 1))
     return newer + (steps - whole) * (older - newer)
 

@@ -31,6 +31,7 @@ from runtime.rollouts import Rollout
 from runtime.settings import Count, Natural, Positive, Share
 
 MEMORY = 16_384  # simulated transitions that are kept, as a uniform sample of all rounds
+WORTHWHILE = 0.05  # the share of the multi-step error that a correction must remove, to be kept
 _CHOOSING_WINDOWS, _JUDGING_WINDOWS = 30, 80
 
 
@@ -46,6 +47,7 @@ class ResidualSettings(PPOSettings):
     disc_learning_rate: Rate = 1e-3
     checks: Count = 12  # replays of real data over the budget, by which the best round is chosen
     rollout_len: Count | None = 32
+    rollout_per_epoch: Count | None = None  # unset, two shards however many workers there are: it needs many rounds
     target_kl: Positive = 0.08
     final_target_kl: Positive | None = None
     gamma: Share = 0.0  # a nudge shows in the very next state
@@ -54,14 +56,21 @@ class ResidualSettings(PPOSettings):
 
 
 def correct(
-    context: Context, env: Env, policy: Actor, disc: Discriminator, real: Transitions, settings: ResidualSettings
+    context: Context,
+    env: Env,
+    policy: Actor,
+    disc: Discriminator,
+    real: Transitions,
+    unseen: Transitions,
+    settings: ResidualSettings,
 ) -> Env:
-    seen, unseen = real.split()
     task = ResidualTask.of(env, policy, real.log_std if settings.log_std is None else settings.log_std, settings.bound)
-    learner = Residual(context, task, disc.meeting(seen), seen, settings)
+    learner = Residual(context, task, disc.meeting(real), real, settings)
     drive(context, learner, task, settings)
     if learner.best is None:
-        console.say(f"{context.name}: no correction replayed {real.source} better, so the simulator stays as it is")
+        console.say(
+            f"{context.name}: no correction replayed {real.source} clearly better, so the simulator stays as it is"
+        )
     corrected = with_correction(env, learner.best)
     before, after = (multi_step_error(each, unseen, _JUDGING_WINDOWS) for each in (env, corrected))
     if before is None or after is None:
@@ -84,16 +93,17 @@ class Residual(PPO):
         self, context: Context, task: ResidualTask, disc: Discriminator, real: Transitions, settings: ResidualSettings
     ) -> None:
         network, rng = Mlp(settings.hidden, "elu"), context.rng("correction")
-        super().__init__(
-            context, new_actor(task.spaces, network, task.spaces.groups, rng, settings.init_log_std), task, settings
-        )
+        actor = new_actor(task.spaces, network, task.spaces.groups, rng, settings.init_log_std)
+        count = settings.rollout_per_epoch or 2 * task.shard_size
+        super().__init__(context, actor, task, replace(settings, rollout_per_epoch=count))
         self.frozen = self.frozen | {"log_std"}
         self._simulator, self._signals = task.inner, task.inner.signals()
         self._disc, self._real, self._real_inputs = disc, real, disc.inputs(real)
         self._disc_adam: tuple | None = None
         self._memory = self._real_inputs[:0]
         self.best: Actor | None = None
-        self._lowest = multi_step_error(self._simulator, real, _CHOOSING_WINDOWS)
+        uncorrected = multi_step_error(self._simulator, real, _CHOOSING_WINDOWS)
+        self._lowest = None if uncorrected is None else (1 - WORTHWHILE) * uncorrected
 
     def prepare(self) -> None:
         from rts.disc_update import DiscriminatorUpdate

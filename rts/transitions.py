@@ -110,11 +110,12 @@ def as_log(data: Log | Transitions) -> Log:
         states.append(np.vstack([between, state[-1] + change[-1]]))
         targets.append(np.vstack([np.repeat(action, SUBSTEPS, axis=0), action[-1]]))
     table = np.concatenate(states, dtype=float)
+    sensed: dict = {name: table[:, list(map(data.state_names.index, columns))] for name, columns in groups.items()}
     return Log(
         data.source,
         joints,
         starts=np.cumsum([0, *map(len, states[:-1])]),
         target=np.concatenate(targets, dtype=float),
         measured=np.concatenate([np.arange(len(each)) % SUBSTEPS == 0 for each in states]),
-        **{name: table[:, [data.state_names.index(each) for each in columns]] for name, columns in groups.items()},
+        **sensed,
     )

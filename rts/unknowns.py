@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -75,11 +75,13 @@ def gathered(robot: Robot, physics: Physics) -> Physics:
 
 
 def assigned(physics: Physics, unknowns: Sequence[Unknown], values: Sequence[float] | np.ndarray) -> Physics:
-    changes: dict = {}
+    changes: dict[str, Any] = {}
     for unknown, value in zip(unknowns, map(float, values), strict=True):
         old = changes.get(unknown.field, getattr(physics, unknown.field))
-        by_joint = unknown.joints and tuple(value if k in unknown.joints else each for k, each in enumerate(old))
-        changes[unknown.field] = by_joint or value
+        if unknown.joints:
+            changes[unknown.field] = tuple(value if k in unknown.joints else each for k, each in enumerate(old))
+        else:
+            changes[unknown.field] = value
     return replace(physics, **changes)
 
 

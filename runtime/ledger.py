@@ -47,15 +47,27 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
+def read_records(experiment: Experiment) -> tuple[dict[str, Any], list[NodeRecord]]:
+    """For tools that only look: the command that was last run, and its nodes."""
+    if not experiment.record.exists():
+        raise InputError(f"the experiment {experiment.name} has no {experiment.record.name}.")
+    stored = read_json(experiment.record)
+    try:
+        return stored, [NodeRecord(**node) for node in stored["nodes"]]
+    except (KeyError, TypeError) as error:
+        raise DamagedError(f"{experiment.record} is damaged: {error}") from None
+
+
 class Ledger:
     """It writes nothing until a command is known to be acceptable, so a refusal leaves the folder as it was."""
 
     def __init__(self, experiment: Experiment, command: Mapping[str, Any], source: Path, redo_from: str | None) -> None:
         self._experiment = experiment
         self._header = {**command, "versions": package_versions()}
-        stored = read_json(experiment.record) if experiment.record.exists() else {**command, "nodes": [], "sources": {}}
+        stored, self.nodes = (
+            read_records(experiment) if experiment.record.exists() else ({**command, "sources": {}}, [])
+        )
         try:
-            self.nodes = [NodeRecord(**node) for node in stored["nodes"]]
             self._sources = Sources(source, stored["sources"])
             before, now = Path(stored["pipeline"]), Path(command["pipeline"])
         except (KeyError, TypeError) as error:
@@ -112,7 +124,9 @@ class Ledger:
             self._set_aside(position + 1)
             record.arguments, record.state = arguments.values, "running"
         elif not all((self._experiment.folder / output).exists() for output in record.outputs):
-            record.state = "running"
+            for each in self.nodes[position:]:  # a later node that writes the same files must have the last word
+                if set(each.outputs) & set(record.outputs):
+                    each.state = "running"
 
     def _refuse_or_redo(self, position: int, reasons: Sequence[str], further: str = "") -> None:
         """Work that took no workers, or left nothing to go on from, is cheap enough to redo unasked."""

@@ -13,7 +13,7 @@ from trotline import pipeline_files
 
 
 def stored_robot_policy(reference: str, results: Path) -> tuple[Experiment, Actor, Quadruped, str | None]:
-    """The robot is the experiment's first. Last comes the user's pipeline file, if one had to be imported."""
+    """The robot is as last fitted, or else the first. Last comes the user's pipeline file, if one was imported."""
     file = locate(reference, results)
     if file.resolve().parent.parent.name != "models":
         raise InputError(f"{reference} is no policy of an experiment. Name one as EXP, EXP:best or EXP:NODE:UPDATE.")
@@ -26,4 +26,6 @@ def stored_robot_policy(reference: str, results: Path) -> tuple[Experiment, Acto
     pipeline = header["pipeline"] if Path(header["pipeline"]).is_file() else None
     if pipeline:
         pipeline_files.load(pipeline)
-    return experiment, read_actor(file), codec.load(experiment.models(robots[0]) / "result.npz"), pipeline
+    fits = [record.name for record in records if record.function == "fit_simulator" and record.state == "finished"]
+    stored = codec.load(experiment.models(fits[-1] if fits else robots[0]) / "result.npz")
+    return experiment, read_actor(file), stored["env"] if fits else stored, pipeline

@@ -37,7 +37,8 @@ def assemble(
 ) -> dict[str, Any]:
     most_error, parameters = MOST_ERROR * top_speed, {}
     for name, values in levels.items():
-        parameters[name] = entry = {"unit": UNITS.get(name, ""), "levels": values}
+        entry: dict[str, Any] = {"unit": UNITS.get(name, ""), "levels": values}
+        parameters[name] = entry
         for engine in ENGINES:
             rows = [measured[engine, "", 0.0], *(measured[engine, name, value] for value in values[1:])]
             causes = [_cause(row, most_error) for row in rows]

@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from environments.physics.parameters import ENGINES, Physics
+from environments.physics.simulator import Simulator
+from environments.physics.state import Start
+from environments.quadruped_setup import describe, with_physics
+from runtime.episodes import Episodes
+from models.errors import InputError
+from rts.fitting import is_hanging
+from rts.replay import delayed, replay, rmse
+from rts.windows import LEAD, parts, spread_over, unbroken
+
+ODD = Physics(armature=0.02, joint_friction=0.3, delay=0.035, encoder_offset=0.02)
+
+
+def error(env, windows, physics):
+    return rmse([(windows, replay(env, windows, [physics])[0])])
+
+
+def test_a_delay_shifts_commands_and_a_part_of_a_step_blends_them():
+    targets = np.arange(-LEAD, 3.0)
+    assert delayed(targets, 0.0) == pytest.approx([0, 1, 2])
+    assert delayed(targets, 0.015) == pytest.approx([-3, -2, -1])
+    assert delayed(targets, 0.00625) == pytest.approx([-1.25, -0.25, 0.75])
+    assert delayed(targets, 0.1) == pytest.approx([-20, -19, -18])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_true_parameters_replay_a_hanging_log_and_one_physics_step_of_delay_shows(a1, logged, engine):
+    env, log = replace(a1, engine=engine), logged(ODD, steps=150, engine=engine)
+    (windows,) = unbroken(log, a1.robot, parts(log)[1])
+    assert windows.time[0] == pytest.approx(2.0, abs=0.03) and len(windows.readings["joint_pos"]) >= 49
+    assert error(env, windows, ODD) < 2e-4
+    assert error(env, windows, replace(ODD, delay=0.03)) > 4e-3
+
+
+def test_a_walking_log_replays_from_starts_that_need_no_trunk_speed(a1, logged):
+    loaded = Physics(payload=3.0)
+    log = logged(loaded, hanging=False)
+    windows = spread_over(log, a1.robot, parts(log)[0], 5, fixed_base=False)
+    assert windows.time.max() + 0.5 <= 4.0  # nothing of the last third
+    assert error(a1, windows, loaded) < 0.4 * error(a1, windows, Physics())
+
+
+def test_hanging_is_told_from_walking_without_an_imu(a1, logged):
+    for hanging in (True, False):
+        assert is_hanging(a1, replace(logged(ODD, hanging), gyro=None, gravity=None, joint_vel=None)) == hanging
+
+
+def test_a_log_too_short_to_replay_is_named(a1, logged):
+    log = logged(steps=60)
+    with pytest.raises(InputError, match="too short"):
+        spread_over(log, a1.robot, parts(log)[0], 5, fixed_base=True)
+
+
+def test_both_engines_start_in_motion_alike(a1):
+    rng, after = np.random.default_rng(0), []
+    pose = a1.robot.default_pose[None]
+    start = Start(pose, np.array([[0.1, 0.2, 1]]), np.array([[0.5, 0, 2]]), rng.uniform(-2, 2, (1, 12)), np.ones((1, 3)))
+    for engine in ENGINES:
+        simulator = Simulator(a1.robot, engine, 1, rng)
+        simulator.reset(np.arange(1), start, [Physics(armature=0.02, payload=3, payload_x=0.1)])
+        assert simulator.motion.gyro == pytest.approx(start.gyro)
+        assert simulator.motion.rotation[0] @ simulator.motion.velocity[0] == pytest.approx(start.velocity[0])
+        simulator.step(pose)
+        after.append(np.hstack([simulator.motion.joint_vel, simulator.motion.gyro, simulator.motion.velocity]))
+        simulator.close()
+    assert after[0] == pytest.approx(after[1], abs=0.03)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_nudge_is_a_torque_that_no_delay_holds_back(a1, engine):
+    simulator, pose = Simulator(a1.robot, engine, 2, np.random.default_rng(0), fixed_base=True), a1.robot.default_pose
+    still = np.zeros((2, 3))
+    simulator.reset(np.arange(2), Start(np.tile(pose, (2, 1)), still, still), [Physics(delay=0.05), Physics()])
+    simulator.step(pose + np.array([[0.0], [0.1]]), nudge=np.array([[0.1], [0.0]]))
+    assert simulator.motion.joint_pos[0] == pytest.approx(simulator.motion.joint_pos[1])
+    simulator.close()
+
+
+def test_a_stand_in_made_from_a_randomised_robot_runs_with_its_own_parameters(a1):
+    varied = describe(a1.robot, "mujoco", a1.task, adr=True)
+    other = with_physics(varied, Physics(payload=2.5, delay=0.015)).nominal()
+    episodes = Episodes(other, 1, np.random.default_rng(0), evaluation=True)
+    assert episodes.shard.simulator.backend.worlds[0].model.body_mass[-1] == 2.5
+    assert not episodes.observation[:, other.spaces.slices()["physics"]].any()  # and it tells a teacher nothing
