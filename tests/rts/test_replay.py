@@ -7,11 +7,11 @@ from environments.physics.parameters import ENGINES, Physics
 from environments.physics.simulator import Simulator
 from environments.physics.state import Start
 from environments.quadruped_setup import describe, with_physics
-from runtime.episodes import Episodes
 from models.errors import InputError
 from rts.fitting import is_hanging
 from rts.replay import delayed, replay, rmse
 from rts.windows import LEAD, parts, spread_over, unbroken
+from runtime.episodes import Episodes
 
 ODD = Physics(armature=0.02, joint_friction=0.3, delay=0.035, encoder_offset=0.02)
 
@@ -59,7 +59,9 @@ def test_a_log_too_short_to_replay_is_named(a1, logged):
 def test_both_engines_start_in_motion_alike(a1):
     rng, after = np.random.default_rng(0), []
     pose = a1.robot.default_pose[None]
-    start = Start(pose, np.array([[0.1, 0.2, 1]]), np.array([[0.5, 0, 2]]), rng.uniform(-2, 2, (1, 12)), np.ones((1, 3)))
+    start = Start(
+        pose, np.array([[0.1, 0.2, 1]]), np.array([[0.5, 0, 2]]), rng.uniform(-2, 2, (1, 12)), np.ones((1, 3))
+    )
     for engine in ENGINES:
         simulator = Simulator(a1.robot, engine, 1, rng)
         simulator.reset(np.arange(1), start, [Physics(armature=0.02, payload=3, payload_x=0.1)])
