@@ -19,7 +19,7 @@ SURE = 0.1  # of its range: a parameter whose 95% interval reaches less far to e
 SURE_OFFSET = 0.005  # rad, likewise
 _PROBE = 0.02  # of a range: the step of a finite difference, wide enough to step over the jitter of contacts
 _RESOLUTION = 5e-4  # rad: no encoder is trusted to better than this
-_POLISHES = 4
+_POLISHES = 10  # at most: they end when one gains under 1%
 _HARMLESS = 0.003  # a share of the error
 
 
@@ -112,7 +112,7 @@ def _polish(residuals: Residuals, physics: Physics, unknowns: Sequence[Unknown],
         costs = [_cost(each) for each in residuals(trials)]
         if min(costs) < cost:
             physics = trials[int(np.argmin(costs))]
-        if min(costs) > 0.999 * cost:
+        if min(costs) > 0.99 * cost:
             break
     return physics
 

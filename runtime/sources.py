@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from runtime.changes import portable
@@ -45,6 +46,14 @@ def user_modules() -> dict[str, Path]:
             if is_users(str(path)) and path.is_file():
                 found[name] = path
     return found
+
+
+def pipeline_sources(pipeline: ModuleType) -> list[Path]:
+    """The files in which its nodes may be called. A user's pipeline may build on built-in ones."""
+    modules = [pipeline]
+    if not pipeline.__name__.startswith("pipelines."):
+        modules += [module for name, module in list(sys.modules.items()) if name.startswith("pipelines.")]
+    return list(dict.fromkeys([*(Path(each.__file__ or "").resolve() for each in modules), *user_modules().values()]))
 
 
 class Sources:

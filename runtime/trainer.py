@@ -18,7 +18,7 @@ from runtime.options import Options
 from runtime.preflight import check_nodes
 from runtime.run import Run
 from runtime.settings import REQUIRED, Text, parameters, resolved, split_assignment
-from runtime.sources import user_modules
+from runtime.sources import pipeline_sources
 from runtime.wandb_log import require_wandb
 
 SUMMARY_INTERVAL = 2.0  # seconds
@@ -41,7 +41,7 @@ class Trainer:
     def run(self, module: ModuleType, signalled: Callable[[], str | None]) -> Any:
         options, source = self._options, Path(module.__file__ or "").resolve()
         arguments, overrides = read_assignments(source.stem, module.pipeline, options.assignments)
-        check_nodes(list(dict.fromkeys([source, *user_modules().values()])), overrides)
+        check_nodes(pipeline_sources(module), overrides)
         if options.wandb:
             require_wandb()
 

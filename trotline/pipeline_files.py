@@ -10,6 +10,7 @@ from types import ModuleType
 
 import pipelines
 from models.errors import InputError, unknown
+from trotline import own_names
 
 _importing = threading.Lock()  # two roles of one process load the same pipeline
 
@@ -21,7 +22,10 @@ def built_in() -> list[str]:
 def load(pipeline: str) -> ModuleType:
     """Every rank imports a user's file under its own name, so what it defines can travel by name."""
     with _importing:
-        for folder in (Path(pipeline).resolve().parent, Path.cwd()):  # the second for environments given as module:id
+        folders = Path(pipeline).resolve().parent, Path.cwd()  # the second for environments given as module:id
+        for folder in folders:
+            if hidden := own_names.hidden_in(folder):
+                raise InputError(own_names.clash(hidden))
             if str(folder) not in sys.path:
                 sys.path.append(str(folder))
         if pipeline in built_in():
@@ -29,7 +33,14 @@ def load(pipeline: str) -> ModuleType:
         if not pipeline.endswith(".py"):
             files = [path.name for path in Path.cwd().glob("*.py") if path.name != "start_training.py"]
             raise unknown("pipeline", pipeline, built_in() + files)
-        module = _import_file(Path(pipeline))
+        try:
+            module = _import_file(Path(pipeline))
+        except ImportError as error:  # a folder with no __init__.py is a package too, but only if it is imported
+            package = (error.name or "").partition(".")[0]
+            theirs = [folder / package for folder in folders if package in own_names.NAMES and folder != own_names.HOME]
+            if hidden := next((path for path in theirs if any(path.glob("*.py"))), None):
+                raise InputError(f"{error.msg}. {own_names.clash(hidden)}") from None
+            raise
     if not callable(getattr(module, "pipeline", None)):
         raise InputError(f"{pipeline} defines no function called `pipeline`.")
     return module

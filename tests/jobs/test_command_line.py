@@ -106,3 +106,32 @@ def test_trotline_train_and_run_take_the_same_arguments(project):
 def test_a_node_called_outside_a_run_says_how_to_start_one(project):
     job = project.spawn(sys.executable, "-c", "import toy; toy.pipeline()").finish(1)
     assert "python start_training.py EXP --pipeline FILE.py" in job.output
+
+
+def test_a_file_that_builds_on_a_built_in_pipeline_takes_settings_for_its_nodes(project):
+    project.write("mine.py", "from pipelines.walk import pipeline")
+    assert "Did you mean learning_rate" in project.train("--set train_ppo.learning_rat=1", 2, pipeline="mine.py").output
+
+
+@pytest.mark.parametrize(
+    ("file", "path"),
+    [("models.py", ""), ("models/__init__.py", ""), ("models/net.py", ""), ("models.py", ".")],
+    ids=["module", "package", "bare folder", "ahead of ours"],
+)
+def test_a_users_module_with_one_of_our_names_is_explained(project, file, path):
+    (project.folder / file).parent.mkdir(exist_ok=True)
+    project.write(file, "")
+    project.write("mine.py", "from models.net import Net")
+    words = [sys.executable, "-P", "-m", "trotline", "train", "exp", "--pipeline", "mine.py"]
+    search = os.pathsep.join(filter(None, [path, str(project.repository)]))
+    output = project.spawn(*words, environment={"PYTHONPATH": search}).finish(2).output
+    assert f"{project.folder / file.split('/')[0]} has the name of one of Trotline's own packages" in output
+    assert "Traceback" not in output and not project.exp.parent.exists()
+
+
+def test_a_folder_of_pipelines_or_of_saved_models_is_no_clash(project):
+    for folder in ("pipelines", "models"):
+        (project.folder / folder).mkdir()
+    (project.folder / "small.py").rename(project.folder / "pipelines" / "small.py")
+    project.trotline("train exp --pipeline pipelines/small.py").finish()
+    assert project.summary()["state"] == "finished"

@@ -20,7 +20,8 @@ def keep(actor: nodes.Actor) -> None:
 
 
 def pipeline():
-    keep(nodes.simple_actor(nodes.quadruped(engine="mujoco", task=stand), blindfold=True))
+    weak = nodes.quadruped(engine="mujoco", task=stand, physics={"motor_strength": 0.4})
+    keep(nodes.simple_actor(weak, blindfold=True))
 """
 
 
