@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--engine", choices=ENGINES, default="mujoco")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--steps", type=int, default=1_500_000)
+    parser.add_argument("--steps", type=int, default=2_000_000)
     options = parser.parse_args()
     robot, other = load_robot("a1"), next(engine for engine in ENGINES if engine != options.engine)
     for way in options.ways:

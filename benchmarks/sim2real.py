@@ -14,7 +14,7 @@ def main() -> None:
     parser = runs.parser(__doc__)
     parser.add_argument("--engine", choices=ENGINES, default="mujoco")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--steps", type=int, default=1_500_000)
+    parser.add_argument("--steps", type=int, default=2_000_000)
     options = parser.parse_args()
     robot, other = load_robot("a1"), next(engine for engine in ENGINES if engine != options.engine)
     stand_in = Physics(payload=0.2 * robot.mass, motor_strength=0.8, delay=0.015, joint_friction=0.4)

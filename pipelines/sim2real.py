@@ -2,12 +2,13 @@
 
 import nodes
 from pipelines.calibrate import Gain, paths_in
+from pipelines.robust import FINE_TUNING
 
 
 def pipeline(
     robot: str = "a1",
     engine: str = "pybullet",
-    steps: int = 1_500_000,
+    steps: int = 2_000_000,
     calibration: str | None = None,
     log: str | list[str] | None = None,
     kp: Gain = None,
@@ -47,7 +48,7 @@ def pipeline(
         print(f"The discriminator and the correction of the simulator are left out: they need {lacking}.", flush=True)
 
     share = 50 if real else 62
-    student = nodes.train_ppo(student, env, steps=steps * share // 100, learning_rate=3e-4, name="fine_tune")
+    student = nodes.train_ppo(student, env, steps=steps * share // 100, name="fine_tune", **FINE_TUNING)
     nodes.export(student, env)
     walking = nodes.evaluate(student, stand_in or env, randomized=False)
     return {
