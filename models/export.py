@@ -1,16 +1,12 @@
-"""An actor, with its controller where it has one, as one function of named tensors; and that as ONNX."""
+"""An actor, with its controller where it has one, as one function of named tensors; and that as a file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from models.actions import Choices
 from models.actor import Actor
 from models.controller import Controller
-from models.ops import NUMPY, Ops, Tensor
-
-TOLERANCE = 1e-4
+from models.errors import InputError
+from models.ops import Ops, Tensor
 
 
 @dataclass(frozen=True)
@@ -20,6 +16,11 @@ class Policy:
     actor: Actor
     readings: dict[str, int]  # the inputs other than `state`, with their sizes
     controller: Controller | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.readings:
+            if name in self.outputs or (name == "state" and self.state_size):
+                raise InputError(f"the exported policy needs the name {name} for itself: rename that observation.")
 
     @property
     def state_size(self) -> int:
@@ -55,34 +56,7 @@ def to_onnx(policy: Policy) -> bytes:
     return model.SerializeToString()
 
 
-def check_onnx(policy: Policy, model: bytes, rng: np.random.Generator, steps: int = 200) -> float:
-    """The largest difference between the file and the policy over consecutive steps, each with its own state."""
-    import onnxruntime
+def to_tflite(policy: Policy) -> bytes:
+    from models.tflite import from_onnx
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    actions = policy.actor.actions
-    unit = 1.0 if isinstance(actions, Choices) else np.maximum(np.abs(actions.scale), 1)
-    ours = theirs = {"state": np.zeros((4, policy.state_size), np.float32)} if policy.state_size else {}
-    differences = []
-    for _ in range(steps):
-        readings = trial_readings(policy, rng)
-        expected = list(policy(NUMPY, readings | ours).values())
-        got = session.run(list(policy.outputs), readings | theirs)
-        differences.append(np.abs((got[0] - expected[0]) / unit).max())
-        if policy.state_size:
-            ours, theirs = {"state": expected[1]}, {"state": got[1]}
-    return float(np.max(differences))
-
-
-def trial_readings(policy: Policy, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Four rows of inputs: two as in training, one that saturates the normaliser, and one of zeros."""
-    actor, spread = policy.actor, np.array([[1.0], [1.0], [30.0], [0.0]])
-    row = actor.normalizer.mean + actor.normalizer.std * spread * rng.standard_normal((4, len(actor.normalizer.mean)))
-    row[3] = 0
-    groups = dict(zip(actor.inputs, np.split(row, np.cumsum(list(actor.inputs.values()))[:-1], axis=1), strict=True))
-    return {
-        name: np.asarray(groups.get(name, spread * rng.standard_normal((4, size))), np.float32)
-        for name, size in policy.readings.items()
-    }
+    return from_onnx(to_onnx(policy))

@@ -1,14 +1,16 @@
 """Nodes that measure an actor and that export it."""
 
+from importlib import resources
 from pathlib import Path
 
 from environments.base import Env
 from environments.quadruped import Quadruped
 from models.actor import Actor
 from models.errors import InputError
-from models.export import TOLERANCE, check_onnx, to_onnx
+from models.export import to_onnx, to_tflite
+from models.vectors import TOLERANCE, Vectors, load_onnx, load_tflite
 from runtime import console, evaluation
-from runtime.files import write_bytes, write_json
+from runtime.files import FORMAT, write_bytes, write_json
 from runtime.node import context, node
 from runtime.settings import Count
 
@@ -37,14 +39,23 @@ def evaluate(
 
 @node
 def export(actor: Actor, env: Env) -> Path:
-    """Write `export/policy.onnx` and its manifest, once the file is shown to act as the actor does."""
+    """Write `export/`: the policy as ONNX and TFLite, once both are shown to act as the actor does.
+
+    With them go a manifest, the test vectors that they passed, and for a robot the reference runner.
+    """
     here = context()
     actor.columns(env.spaces)
     policy, manifest = env.deployment(actor)
-    model = to_onnx(policy)
-    difference = check_onnx(policy, model, here.rng())
-    if not difference <= TOLERANCE:
-        raise RuntimeError(f"the ONNX model differs from the actor by {difference:.3g}, so it was not written")
+    vectors = Vectors.of(policy, here.rng())
+    files = {"policy.onnx": to_onnx(policy), "policy.tflite": to_tflite(policy)}
+    differences = []
+    for (name, model), load in zip(files.items(), (load_onnx, load_tflite), strict=True):
+        differences.append(vectors.difference(load(model)))
+        if not differences[-1] <= TOLERANCE:
+            raise RuntimeError(f"{name} differs from the actor by {differences[-1]:.3g}, so nothing was written")
+    files["test_vectors.npz"] = vectors.to_npz(FORMAT)
+    if policy.controller:
+        files["runner.py"] = resources.files("models").joinpath("runner.py").read_bytes()
     manifest = {
         "inputs": list(policy.inputs),
         "state_size": policy.state_size,
@@ -52,13 +63,11 @@ def export(actor: Actor, env: Env) -> Path:
         "weights_sha256": actor.sha256(),
     }
     experiment = here.run.experiment
-    for folder in (
-        experiment.models(here.name),
-        experiment.folder / "export",
-    ):  # a later export replaces the second
-        write_bytes(folder / "policy.onnx", model)
+    for folder in (experiment.models(here.name), experiment.folder / "export"):  # a later export replaces the second
+        for name, content in files.items():
+            write_bytes(folder / name, content)
         write_json(folder / "manifest.json", manifest)
-    here.record.outputs = ["export/policy.onnx", "export/manifest.json"]
-    here.record.metrics = {"largest_difference": difference}
-    console.say(f"{here.name}: {folder / 'policy.onnx'}, within {difference:.0e} of the actor")
+    here.record.outputs = [f"export/{name}" for name in (*files, "manifest.json")]
+    here.record.metrics = {"largest_difference": max(differences)}
+    console.say(f"{here.name}: {folder / 'policy.onnx'} and .tflite, within {max(differences):.0e} of the actor")
     return folder

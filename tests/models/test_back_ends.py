@@ -1,9 +1,9 @@
-"""NumPy, TensorFlow and ONNX Runtime give the same answers, since all three run one forward function."""
+"""NumPy, TensorFlow, ONNX Runtime and LiteRT give the same answers, since all run one forward function."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from environments.quadruped import controller_for
@@ -12,12 +12,13 @@ from environments.tasks import walk
 from models.actions import Choices, Continuous
 from models.actor import new_actor
 from models.encoders import CausalConv, Encoded, Lstm, Privileged
-from models.export import Policy, check_onnx, to_onnx, trial_readings
+from models.export import Policy, to_onnx, to_tflite
 from models.mixture import mixture_of
 from models.networks import Mlp
 from models.ops import NUMPY
 from models.spaces import Spaces
 from models.tf_ops import TENSORFLOW, tf
+from models.vectors import Vectors, load_onnx, load_tflite, trial_readings
 
 NETWORKS = {
     "tanh": Mlp((16, 8), "tanh"),
@@ -25,6 +26,7 @@ NETWORKS = {
     "elu": Mlp((16, 8), "elu"),
     "linear": Mlp(()),
     "teacher": Encoded(Privileged(4, (8,), "elu"), 4, 4, (8,), "elu"),
+    "all_privileged": Encoded(Privileged(0, (8,), "elu"), 4, 0, (8,), "elu"),
     "lstm": Encoded(Lstm(6), 4, 7, (8,), "elu"),
     "conv": Encoded(CausalConv(6, 3), 4, 7, (8,), "tanh"),
 }
@@ -55,13 +57,14 @@ def policy_for(kind, network):
 
 @pytest.mark.parametrize("kind", ["box", "choices", "robot"])
 @pytest.mark.parametrize("network", NETWORKS.values(), ids=NETWORKS)
-def test_the_three_back_ends_agree_over_consecutive_steps(kind, network):
+def test_the_back_ends_agree_over_consecutive_steps(kind, network):
     policy, rng = policy_for(kind, network), np.random.default_rng(1)
-    session = onnxruntime.InferenceSession(to_onnx(policy))
     back_ends = {
         "numpy": lambda inputs: policy(NUMPY, inputs),
         "tensorflow": lambda inputs: policy(TENSORFLOW, {name: tf.constant(x) for name, x in inputs.items()}),
-        "onnx": lambda inputs: dict(zip(policy.outputs, session.run(None, inputs), strict=True)),
+        "onnx": load_onnx(to_onnx(policy)),
+        "tflite": load_tflite(to_tflite(policy)),
+        "xnnpack": load_tflite(to_tflite(policy), xnnpack=True),
     }
     states = dict.fromkeys(back_ends, np.zeros((4, policy.state_size), np.float32))
     for _ in range(25):
@@ -72,13 +75,34 @@ def test_the_three_back_ends_agree_over_consecutive_steps(kind, network):
         for output, expected in results["numpy"].items():
             assert expected.dtype == np.float32
             assert expected.shape == (4, policy.outputs[output])
-            for other in ("tensorflow", "onnx"):
+            for other in list(back_ends)[1:]:
                 np.testing.assert_allclose(results[other][output], expected, atol=5e-5, rtol=1e-5)
 
 
-def test_the_export_check_notices_another_actors_file():
+@pytest.mark.parametrize(("write", "load"), [(to_onnx, load_onnx), (to_tflite, load_tflite)])
+def test_the_export_check_notices_another_actors_file(write, load):
     policy = policy_for("robot", NETWORKS["tanh"])
     weights = policy.actor.weights | {"layers/2/b": policy.actor.weights["layers/2/b"] + 0.01}
-    other = to_onnx(replace(policy, actor=replace(policy.actor, weights=weights)))
-    assert check_onnx(policy, to_onnx(policy), np.random.default_rng(0)) < 1e-5
-    assert check_onnx(policy, other, np.random.default_rng(0)) > 1e-3
+    other = replace(policy, actor=replace(policy.actor, weights=weights))
+    vectors = Vectors.of(policy, np.random.default_rng(0))
+    assert vectors.difference(load(write(policy))) < 1e-5
+    assert vectors.difference(load(write(other))) > 1e-3
+
+
+def test_a_sensor_that_the_actor_ignores_is_still_an_input_and_no_library_speaks(capfd):
+    policy = policy_for("robot", NETWORKS["tanh"])
+    policy = replace(policy, readings=policy.readings | {"ignored": 2})
+    vectors = Vectors.of(policy, np.random.default_rng(0), steps=3)
+    assert vectors.difference(load_tflite(to_tflite(policy))) < 1e-5
+    assert vectors.difference(load_onnx(to_onnx(policy))) < 1e-5
+    assert capfd.readouterr() == ("", "")
+
+
+def test_tensorflows_own_interpreter_runs_the_tflite_file_one_row_at_a_time():
+    policy = policy_for("choices", NETWORKS["mixture"])
+    readings = trial_readings(policy, np.random.default_rng(0)) | {"state": policy.actor.start(4)}
+    row = {name: x[:1] for name, x in readings.items()}
+    with warnings.catch_warnings(action="ignore"):  # it is deprecated
+        got = tf.lite.Interpreter(model_content=to_tflite(policy)).get_signature_runner("serving_default")(**row)
+    for name, expected in policy(NUMPY, row).items():
+        np.testing.assert_allclose(got[name], expected, atol=1e-5)
