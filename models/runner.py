@@ -181,11 +181,10 @@ def read_sweep(path: Path, manifest: dict[str, Any]) -> tuple[float, np.ndarray]
             raise ValueError(f"it needs two rows or more, each of {len(header)} cells")
         table = np.array([[float(row[header.index(name)]) for name in wanted] for row in rows])
         periods, targets = np.diff(table[:, 0]), table[:, 1:]
-        if not (np.isfinite(table).all() and 9e-4 < periods.min() and periods.max() < min(1.01 * periods.min(), 0.051)):
+        if not (np.isfinite(table).all() and periods.min() > 9e-4 and periods.max() < min(1.01 * periods.min(), 0.051)):
             raise ValueError("it needs finite numbers, at even times in seconds, 20 to 1000 a second")
-        for row, j in np.argwhere(
-            np.abs(np.diff(targets, axis=0)) > periods.mean() * np.array(manifest["speed_limit"])
-        ):
+        speeds = np.abs(np.diff(targets, axis=0)) / periods.mean()
+        for row, j in np.argwhere(speeds > np.array(manifest["speed_limit"], float)):
             raise ValueError(f"{wanted[j + 1]} moves faster than its motor can at {table[row + 1, 0]:g} s")
     except (OSError, ValueError, csv.Error) as error:
         raise Refused(f"cannot play {path}: {error}. `trotline excite` writes a sweep for this robot.") from None
@@ -210,7 +209,8 @@ def ticks(link: Link, dt: float) -> Iterator[tuple[float, dict[str, np.ndarray]]
 def drive(link: Link, policy: Policy, dt: float, poses: np.ndarray, log: Any) -> None:
     """Ramp to the first of `poses`, play them or the policy, and ramp back. Only the middle part is logged."""
     args, manifest, steps = link.args, policy.manifest, ticks(link, dt)
-    _, first = next(steps)
+    began, _ = next(steps)
+    first = next(readings for _, readings in steps if link.changed.min() > began)  # once every source is seen to live
     needed = {"policy": {*manifest["inputs"]} - {"command", "state"}, "sweep": {"joint_pos"}, "stand": set()}
     if missing := needed[args.mode] - {*first}:
         raise Refused(f"{args.mode} needs {', '.join(sorted(missing))}, which the robot's read() does not give.")

@@ -1,0 +1,324 @@
+"""The reference runner, through its command line, on the example's simulated robots."""
+
+import ast
+import json
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from environments.physics.rotations import from_roll_pitch_yaw
+from environments.quadruped_setup import describe
+from environments.robots.load import load_robot
+from environments.tasks import walk
+from models import runner
+from models.actor import new_actor, visible_groups
+from models.encoders import Encoded, Lstm
+from models.errors import InputError
+from models.export import to_onnx
+from models.ops import NUMPY
+from models.vectors import Vectors, play
+from rts.logs import read_log
+from runtime.files import write_json
+from trotline.cli import main as trotline
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLE = runpy.run_path(str(EXAMPLES / "simulated_robot.py"))
+RAMP = 100  # steps
+
+
+def exported(folder, name, task=walk):
+    env, rng = describe(load_robot(name), "mujoco", task), np.random.default_rng(0)
+    inputs = visible_groups(env.spaces, True)
+    actor = new_actor(env.spaces, Encoded(Lstm(4), 2, sum(inputs.values()), (8,), "tanh"), inputs, rng, -1.0)
+    actor = replace(actor, weights=actor.weights | {"layers/1/w": 10 * actor.weights["layers/1/w"]})
+    policy, manifest = env.deployment(actor)
+    manifest |= {"inputs": list(policy.inputs), "state_size": policy.state_size, "weights_sha256": actor.sha256()}
+    write_json(folder / "manifest.json", manifest)
+    (folder / "policy.onnx").write_bytes(to_onnx(policy))
+    (folder / "test_vectors.npz").write_bytes(Vectors.of(policy, rng, steps=5).to_npz(1))
+    return SimpleNamespace(folder=folder, model=env.robot, policy=policy)
+
+
+@pytest.fixture(scope="module")
+def a1(tmp_path_factory):
+    return exported(tmp_path_factory.mktemp("a1"), "a1")
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sweep") / "sweep.csv"
+    trotline(["excite", "a1", f"--out={path}", "--seconds=10"])
+    return path
+
+
+class Spy(EXAMPLE["SimulatedRobot"]):
+    """Keeps the true angles and the targets at each write. From `after` writes on, `fault` edits its readings."""
+
+    def __init__(self, model, hanging=True, fault=None, after=RAMP + 5):
+        super().__init__(model, "mujoco", hanging, EXAMPLE["FastClock"]())
+        self.fault, self.after, self.sent, self.truth, self.stops = fault, after, [], [], 0
+
+    def read(self):
+        readings = super().read()
+        return self.fault(readings) if self.fault and len(self.sent) >= self.after else readings
+
+    def write(self, target, kp, kd):
+        assert not self.stops
+        super().write(target, kp, kd)
+        self.gains = kp[::-1], kd[::-1]
+        self.sent.append(self._target)
+        self.truth.append(self.simulator.motion)
+
+    def stop(self):
+        self.stops += 1
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Patience is long, since the watchdog counts real seconds and a test may be kept waiting."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "robot.py").write_text("from spied import connect")
+
+    def call(export, robot, words):
+        monkeypatch.setitem(sys.modules, "spied", SimpleNamespace(connect=lambda manifest: robot))
+        mode, *rest = words.split()
+        given = [f"--export={export.folder}", f"--log={tmp_path / 'log.csv'}", "--patience=10"]
+        status = runner.main([mode, str(tmp_path / "robot.py"), *given, *rest])
+        return status, "".join(capsys.readouterr())
+
+    return call
+
+
+def logged(folder, ending):
+    header, *rows = (line.split(",") for line in (folder / "log.csv").read_text().splitlines()[1:])
+    return np.array(rows, float)[:, [k for k, name in enumerate(header) if ending in name]]
+
+
+def test_the_policy_sees_the_robot_in_the_urdfs_terms_and_its_targets_reach_the_right_motors(a1, run, tmp_path):
+    robot = Spy(a1.model, hanging=False)
+    assert run(a1, robot, "policy --command 0.3 0 0.5 --seconds 1")[0] == 0 and robot.stops == 1
+    columns = {"joint_pos": ".pos", "joint_vel": ".vel", "gyro": "gyro.", "gravity": "gravity."}
+    seen = {name: logged(tmp_path, ending) for name, ending in columns.items()}
+    for name, noise in {"joint_pos": 0.005, "joint_vel": 0.3, "gyro": 0.05, "gravity": 0.02}.items():
+        true = [getattr(motion, name)[0] for motion in robot.truth[RAMP:-RAMP]]
+        assert np.std(seen[name] - true) < 1.2 * noise
+
+    seen["command"] = [[0.3, 0, 0.5]] * 50 + [[0, 0, 0]] * 75  # it halts before it lies down
+    readings = [{name: np.float32([values[k]]) for name, values in seen.items()} for k in range(125)]
+    expected = play(a1.policy, lambda inputs: a1.policy(NUMPY, inputs), readings)[:, 0]
+    np.testing.assert_allclose(robot.sent[RAMP:-RAMP], expected, atol=1e-4)
+    log, _ = read_log(tmp_path / "log.csv", a1.model)
+    np.testing.assert_allclose(log.target[::4], expected, atol=1e-4)
+    assert log.gyro is not None and log.gravity is not None and log.joint_vel is not None
+
+
+def test_it_ramps_from_where_the_joints_are_to_the_standing_pose_and_back(a1, run):
+    robot = Spy(a1.model)
+    assert run(a1, robot, "stand --seconds 0.2 --gains 0.5")[0] == 0
+    rest = list(robot.rest_pose.values())
+    np.testing.assert_allclose([robot.sent[0], robot.sent[-1]], [rest, rest], atol=0.05)
+    np.testing.assert_allclose(robot.sent[RAMP], a1.model.default_pose, atol=1e-9)
+    assert np.abs(np.diff(robot.sent, axis=0)).max() < 0.02 * np.abs(rest - a1.model.default_pose).max()
+    np.testing.assert_allclose(robot.gains, [0.5 * a1.model.actuator.kp, 0.5 * a1.model.actuator.kd])
+
+
+def test_a_quaternion_serves_for_gravity(a1, run, tmp_path):
+    w, x, y, z = quat = np.array([0.1, 0.6, 0.75, -0.2])
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    to_world = np.eye(3) + 2 * (w * cross + cross @ cross) / (quat @ quat)
+    robot = Spy(a1.model, fault=lambda readings: {"stamp": readings["stamp"], "quat": quat}, after=0)
+    robot.imu_mounting = (2.9, 0.2, 1.1)
+    assert run(a1, robot, "stand --seconds 0.02")[0] == 0
+    expected = from_roll_pitch_yaw(*robot.imu_mounting) @ to_world.T @ [0, 0, -1]
+    np.testing.assert_allclose(logged(tmp_path, "gravity.")[0], expected, atol=1e-5)
+
+
+def test_a_dry_run_sends_nothing_and_its_log_cannot_be_taken_for_a_real_one(a1, run, tmp_path):
+    robot = Spy(a1.model)
+    robot.imu_mounting = (0, 0, 0)  # wrong, which is what a dry run is there to show
+    status, output = run(a1, robot, "policy --dry-run --seconds 1")
+    assert (status, robot.sent, robot.stops) == (0, [], 0) and "joint_pos" in output
+    assert logged(tmp_path, "gravity.z").min() > 0.9
+    with pytest.raises(InputError, match="command"):
+        read_log(tmp_path / "log.csv", a1.model)
+
+
+def send(number):
+    return lambda readings: (signal.raise_signal(number), readings)[1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "words"),
+    [
+        (lambda r: r | {"gravity": [0, 1, 0.5]}, 1, "tilts by 63 degrees"),
+        (lambda r: r | {"gyro": [0, np.nan, 0]}, 1, "gyro reads"),
+        (lambda r: r | {"gravity": [0, 0, 0]}, 1, "gravity reads"),
+        (lambda r: r | {"joint_pos": r["joint_pos"][1:]}, 1, "joint_pos of shape (11,)"),
+        (lambda r: {"stamp": r["stamp"]}, 1, "no gravity, gyro, joint_pos, joint_vel"),
+        (send(signal.SIGINT), 0, "on request"),
+        (send(signal.SIGTERM), 0, "on request"),
+        (send(signal.SIGHUP), 0, "on request"),
+    ],
+)
+def test_it_stops_before_it_sends_another_target_and_keeps_its_log(a1, run, tmp_path, fault, status, words):
+    robot, handler = Spy(a1.model, fault=fault), signal.getsignal(signal.SIGINT)
+    ended, output = run(a1, robot, "policy")
+    assert (ended, robot.stops, len(robot.sent)) == (status, 1, RAMP + 5) and words in output
+    assert len(logged(tmp_path, "time")) == 5 and signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_drivers_exception_stops_the_motors_and_a_second_ctrl_c_does_not_cut_that_short(a1, run):
+    robot = Spy(a1.model, fault=lambda _: 1 / 0, after=3)
+    robot.stop = lambda: (signal.raise_signal(signal.SIGINT), Spy.stop(robot))
+    with pytest.raises(ZeroDivisionError):
+        run(a1, robot, "policy")
+    assert robot.stops == 1
+
+
+def test_one_frozen_source_is_enough_and_nothing_moves_until_each_has_been_heard(a1, run):
+    robot = Spy(a1.model, fault=lambda readings: readings | {"stamp": [readings["stamp"], 7]}, after=0)
+    status, output = run(a1, robot, "policy")
+    assert (status, robot.sent, robot.stops) == (1, [], 1) and "stale sensors: stamp 1" in output
+
+
+def test_sensors_that_freeze_on_the_way_stop_it_after_its_patience(a1, run):
+    robot = Spy(a1.model, fault=lambda readings: readings | {"stamp": -1})
+    status, output = run(a1, robot, "stand --patience 5.01")
+    assert (status, len(robot.sent), robot.stops) == (1, RAMP + 5 + 251, 1) and "stale" in output
+
+
+def test_a_driver_that_never_returns_is_interrupted(a1, run):
+    robot = Spy(a1.model, fault=lambda _: time.sleep(600), after=0)
+    status, output = run(a1, robot, "policy --patience 0.05")
+    assert (status, robot.stops) == (1, 1) and "took longer" in output
+
+
+def test_a_late_step_is_followed_by_no_burst(a1, run, tmp_path):
+    def late(readings):
+        robot.clock.sleep(0.062 * (len(robot.sent) == robot.after))
+        return readings
+
+    robot = Spy(a1.model, fault=late)
+    run(a1, robot, "stand --seconds 0.2")
+    assert np.diff(logged(tmp_path, "time")[:, 0]) == pytest.approx([0.02] * 5 + [0.062, 0.018, 0.02, 0.02])
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "message"),
+    [
+        ({"joint_names": ["a"] * 12}, "policy", "must be these, once each"),
+        ({"signs": {"FL_hip": -1}}, "policy", "FL_hip: no such joint"),
+        ({"signs": {"FL_hip_joint": 2}}, "policy", "1 or -1"),
+        ({"imu_mounting": (180, 0, 0)}, "policy", "in radians"),
+        ({"signs": {}}, "policy", "check its sign, offset and unit"),
+        ({"fault": lambda r: {"stamp": r["stamp"]}}, "policy", "needs gravity, gyro, joint_pos, joint_vel"),
+        ({"fault": lambda r: {"stamp": r["stamp"]}, "rest_pose": {}}, "stand", "needs rest_pose"),
+        ({}, "policy --command 3 0 0", "within [[-0.5, 1.0]"),
+        ({}, "policy --command 0.3", "['forward', 'left', 'yaw"),
+        ({}, "policy --log .", "Choose another --log"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_moves(a1, run, tmp_path, change, words, message):
+    vars(robot := Spy(a1.model, after=0)).update(change)
+    status, output = run(a1, robot, words)
+    assert (status, robot.sent) == (2, []) and message in output
+    assert not (tmp_path / "log.csv").exists()
+
+
+def test_a_file_that_misses_its_test_vectors_moves_nothing(run, tmp_path):
+    export = exported(tmp_path / "export", "a1")
+    actor = export.policy.actor
+    other = replace(actor, weights=actor.weights | {"layers/1/b": actor.weights["layers/1/b"] + 0.01})
+    (export.folder / "policy.onnx").write_bytes(to_onnx(replace(export.policy, actor=other)))
+    status, output = run(export, None, "policy")
+    assert status == 2 and "misses its test vectors" in output
+    (export.folder / "policy.onnx").write_bytes(b"cut")
+    assert "Copy the whole export folder again" in run(export, None, "policy")[1]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text.replace("FL_hip_joint", "hip"), "one column FL_hip_joint.target"),
+        (lambda text: text[:-30], "each of 13 cells"),
+        (lambda text: text.replace("\n0.020000,", "\n0.030000,"), "even times"),
+        (lambda text: text.replace("\n0.020000,0.000000", "\n0.020000,nan"), "finite"),
+        (lambda text: text.replace("\n0.020000,0.000000", "\n0.020000,0.7"), "faster than its motor can at 0.02 s"),
+        (lambda text: "\n".join(text.split("\n")[:5]).replace(",-1.", ",-0."), "outside"),
+    ],
+)
+def test_a_damaged_sweep_is_not_played(a1, run, sweep, tmp_path, edit, message):
+    (tmp_path / "bad.csv").write_text(edit(sweep.read_text()))
+    status, output = run(a1, None, f"sweep --sweep {tmp_path / 'bad.csv'}")
+    assert status == 2 and message in output
+
+
+def test_a_sweep_is_read_by_name_whatever_a_spreadsheet_did_to_it(a1, sweep, tmp_path):
+    lines = [", ".join(line.split(",")[::-1]) for line in sweep.read_text().splitlines()]
+    (tmp_path / "saved.csv").write_text("\r\n".join([*lines, ",,"]), encoding="utf-8-sig")
+    dt, targets = runner.read_sweep(tmp_path / "saved.csv", json.loads((a1.folder / "manifest.json").read_text()))
+    assert dt == pytest.approx(0.02) and (targets == np.loadtxt(sweep, delimiter=",", skiprows=1)[:, 1:]).all()
+
+
+def test_a_robot_with_an_imu_alone_starts_from_its_rest_pose(run, tmp_path):
+    servo8 = exported(tmp_path / "export", "servo8")
+    robot = Spy(servo8.model, hanging=False)
+    assert run(servo8, robot, "policy --command 0.1 0 0 --seconds 0.5")[0] == 0
+    np.testing.assert_allclose(robot.sent[0], list(robot.rest_pose.values()), atol=1e-9)
+    np.testing.assert_allclose(logged(tmp_path, ".target"), robot.sent[RAMP:-RAMP], atol=1e-5)
+    assert logged(tmp_path, ".pos").size == 0
+
+
+def test_another_tasks_command_starts_mid_range_and_a_gamepads_is_clipped(run, tmp_path, monkeypatch):
+    export = exported(tmp_path / "export", "a1", runpy.run_path(str(EXAMPLES / "trunk_height.py"))["hold_height"])
+    commands, step = [], runner.Policy.__call__
+    monkeypatch.setattr(runner.Policy, "__call__", lambda self, x: (commands.append(x["command"]), step(self, x))[1])
+    robot = Spy(export.model, fault=lambda readings: readings | {"command": [9.0]}, after=RAMP + 1)
+    assert run(export, robot, "policy --seconds 0.04")[0] == 0
+    assert np.ravel(commands[5:8]) / export.model.height == pytest.approx([0.875, 1.05, 0.875])
+
+
+def test_it_imports_only_numpy_onnx_runtime_and_the_standard_library():
+    tree = ast.parse(Path(runner.__file__).read_text(), feature_version=(3, 8))
+    names = [each.name for node in ast.walk(tree) if isinstance(node, ast.Import) for each in node.names]
+    names += [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    assert {name.split(".")[0] for name in names} - sys.stdlib_module_names == {"numpy", "onnxruntime"}
+
+
+def test_from_the_export_node_through_the_runners_log_to_the_planted_parameters(project, sweep):
+    project.write(
+        "untrained.py",
+        "import nodes\ndef pipeline():\n    env = nodes.quadruped('a1', engine='mujoco')\n"
+        "    nodes.export(nodes.conv_actor(env, blindfold=True), env)",
+    )
+    assert all(
+        line.startswith(("export: ", "finished: "))
+        for line in project.train(pipeline="untrained.py").output.splitlines()
+    )
+    files = {path.name for path in (project.exp / "export").iterdir()}
+    assert files == {"manifest.json", "policy.onnx", "policy.tflite", "runner.py", "test_vectors.npz"}
+
+    script, robot = [sys.executable, project.exp / "export/runner.py"], EXAMPLES / "simulated_robot.py"
+    options = ["--option=hanging=true", "--option=fast=true", "--patience=60"]
+    project.spawn(*script, "sweep", robot, f"--sweep={sweep}", "--log=run.csv", *options).finish()
+    quick = "--set fit_simulator.generations=2 --set fit_simulator.population=4 --set fit_simulator.windows=6"
+    quick += " --set fit_simulator.parameters=armature,damping,friction,delay"
+    project.train(f"--set log=run.csv --set engine=mujoco {quick}", pipeline="calibrate", name="fit")
+    found = json.loads((project.exp.with_name("fit") / "calibration.json").read_text())
+    assert found["delay"] == 0.01
+    assert [joint["armature"] for joint in found["joints"].values()] == pytest.approx([0.015] * 12, rel=0.25)
+
+    environment = os.environ | {"PYTHONPATH": str(project.repository)}
+    entered = subprocess.run(
+        [*script, "stand", robot, *options], input=b"\n", capture_output=True, cwd=project.folder, env=environment
+    )
+    assert entered.returncode == 0 and b"robot ends" in entered.stdout and b"on request" in entered.stdout
