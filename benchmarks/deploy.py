@@ -3,7 +3,8 @@
     python benchmarks/deploy.py RUN
 
 RUN is the folder of a finished `walk` or `robust` run. The runner drives examples/simulated_robot.py in real time,
-through its command line. The fit is told only the gains.
+through its command line, and once more on a simulated clock, which has no jitter.
+The fit is told only the gains.
 """
 
 import json
@@ -17,7 +18,7 @@ import numpy as np
 import onnxruntime
 import runs
 
-from environments.physics.parameters import ENGINES
+from environments.physics.parameters import ENGINES, Engine
 from environments.quadruped import Quadruped
 from models.export import Policy, to_onnx, to_tflite
 from models.ops import NUMPY
@@ -60,21 +61,21 @@ def compare(export: Path, policy: Policy, env: Quadruped) -> None:
     for name, vectors in trials.items():
         runs.show(f"largest difference, {name}", {kind: vectors.difference(model) for kind, model in models.items()})
 
+    to_onnx(policy)  # so that importing onnx is not counted
     began = time.process_time()
-    to_onnx(policy)
-    halfway = time.process_time()
-    to_tflite(policy)
-    runs.show("CPU seconds to write", {"onnx": halfway - began, "tflite": time.process_time() - halfway})
+    trials["walking"].difference(load_tflite(to_tflite(policy)))
+    runs.show("writing TFLite and checking it", {"cpu_seconds": time.process_time() - began})
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session, times = onnxruntime.InferenceSession(onnx, options), []
     inputs = {name: rows[:1] for name, rows in trial_readings(policy, np.random.default_rng(0)).items()}
-    state = np.zeros((1, policy.state_size), np.float32)
+    state, first = np.zeros((1, policy.state_size), np.float32), time.process_time()
     for _ in range(10 * STEPS):
         began = time.perf_counter()
         _, state = session.run(None, inputs | {"state": state})
         times.append(1000 * (time.perf_counter() - began))
+    runs.show("one ONNX step, CPU ms", {"mean": 1000 * (time.process_time() - first) / len(times)})
     runs.show(
         "one ONNX step, ms", {"mean": np.mean(times), "median": np.median(times), "p99": np.percentile(times, 99)}
     )
@@ -91,10 +92,10 @@ def record(export: Path, log: Path, words: list[object]) -> None:
     runs.show(f"{log.name}, period in ms", {"mean": periods.mean(), "std": periods.std(), "longest": periods.max()})
 
 
-def recover(log: Path, env: Quadruped, robot: str, ranks: int) -> None:
+def recover(log: Path, env: Quadruped, robot: str, ranks: int, engines: tuple[Engine, ...]) -> None:
     truth, motors = runpy.run_path(str(ROBOT))["planted"](env.robot), env.robot.actuator
     gains = {name: json.dumps(getattr(motors, name).tolist()) for name in ("kp", "kd")}
-    for engine in ENGINES:
+    for engine in engines:
         folder = log.with_name(f"{log.stem}-fitted-in-{engine}")
         runs.train(folder, ranks, "calibrate", 0, {"robot": robot, "log": log, "engine": engine, **gains})
         found, figures = json.loads((folder / "calibration.json").read_text()), {}
@@ -135,8 +136,11 @@ def main() -> None:
         if not (sweep := folder / "sweep.csv").exists():
             excite = [sys.executable, "-m", "trotline", "excite", options.robot, f"--out={sweep}"]
             subprocess.run(excite, capture_output=True, check=True)
-        record(export, folder / "hanging.csv", ["sweep", *robot, f"--sweep={sweep}", "--option=hanging=true"])
-        recover(folder / "hanging.csv", env, options.robot, options.ranks)
+        hanging = ["sweep", *robot, f"--sweep={sweep}", "--option=hanging=true"]
+        record(export, folder / "hanging.csv", hanging)
+        recover(folder / "hanging.csv", env, options.robot, options.ranks, ENGINES)
+        record(export, folder / "no-jitter.csv", [*hanging, "--option=fast=true"])
+        recover(folder / "no-jitter.csv", env, options.robot, options.ranks, ("mujoco",))
 
 
 if __name__ == "__main__":

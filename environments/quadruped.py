@@ -94,7 +94,6 @@ class Quadruped(Env):
             "kp": robot.actuator.kp,
             "kd": robot.actuator.kd,
             "torque_limit": robot.actuator.torque_limit,
-            "speed_limit": robot.actuator.speed_limit,
             "joint_range": [(joint.lower, joint.upper) for joint in robot.joints],
         }
         if self.calibrated_on:

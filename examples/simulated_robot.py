@@ -23,6 +23,7 @@ from environments.robots.model import Robot
 
 PLANTED = {"armature": 0.015, "joint_damping": 0.2, "joint_friction": 0.3}  # for 40 N·m/rad; they scale with kp
 DELAY = 0.01
+MOUNTING = (np.pi, 0.0, np.pi / 2)
 
 
 def connect(
@@ -54,12 +55,13 @@ class FastClock:
 class SimulatedRobot:
     """Its world keeps up with the clock, whatever the runner does. It takes one target each 20 ms."""
 
-    imu_mounting = (np.pi, 0.0, np.pi / 2)
+    imu_mounting = MOUNTING
 
     def __init__(self, model: Robot, engine: Engine, hanging: bool, clock: Any) -> None:
         names, count = model.joint_names, len(model.joints)
         self._sign, self._zero = np.resize([1, -1, -1, 1, -1], count), np.linspace(-1.0, 0.6, count)
-        self._rest = np.clip(model.default_pose + model.gait.swing, *np.transpose(_ranges(model)))  # crouching
+        low, high = np.transpose([(joint.lower, joint.upper) for joint in model.joints])
+        self._rest = np.clip(model.default_pose + model.gait.swing, low, high)  # crouching
         self.joint_names = list(names[::-1])
         self.signs = dict(zip(names, self._sign, strict=True))
         self.offsets = dict(zip(names, self._zero, strict=True))
@@ -79,7 +81,7 @@ class SimulatedRobot:
             self.simulator.step(self._target[None])
             self._steps += 1
         true = {name: value[0] for name, value in self.simulator.sense().items()}
-        to_imu = from_roll_pitch_yaw(*self.imu_mounting).T
+        to_imu = from_roll_pitch_yaw(*MOUNTING).T
         own = {
             "joint_pos": (self._sign * (true["joint_pos"] - self._zero))[::-1],
             "joint_vel": (self._sign * true["joint_vel"])[::-1],
@@ -102,7 +104,3 @@ class SimulatedRobot:
 
     def _lay_down(self, physics: Physics) -> None:
         self.simulator.reset(np.arange(1), Start(self._rest[None], np.zeros((1, 3)), np.zeros((1, 3))), [physics])
-
-
-def _ranges(model: Robot) -> list[tuple[float, float]]:
-    return [(joint.lower, joint.upper) for joint in model.joints]

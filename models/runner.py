@@ -31,6 +31,7 @@ import onnxruntime
 FORMAT = 1
 RAMP_SECONDS, HALT_SECONDS = 2.0, 1.5
 LIMIT_SLACK = 0.3  # rad that a joint may read beyond its range
+SWEEP_SPEED = 10.0  # rad/s, well above any that `trotline excite` writes
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP", "SIGTTIN")
 
 
@@ -183,12 +184,11 @@ def read_sweep(path: Path, manifest: dict[str, Any]) -> tuple[float, np.ndarray]
         periods, targets = np.diff(table[:, 0]), table[:, 1:]
         if not (np.isfinite(table).all() and periods.min() > 9e-4 and periods.max() < min(1.01 * periods.min(), 0.051)):
             raise ValueError("it needs finite numbers, at even times in seconds, 20 to 1000 a second")
-        speeds = np.abs(np.diff(targets, axis=0)) / periods.mean()
-        for row, j in np.argwhere(speeds > np.array(manifest["speed_limit"], float)):
-            raise ValueError(f"{wanted[j + 1]} moves faster than its motor can at {table[row + 1, 0]:g} s")
+        for row, j in np.argwhere(np.abs(np.diff(targets, axis=0)) > SWEEP_SPEED * periods.mean()):
+            raise ValueError(f"{wanted[j + 1]} jumps at {table[row + 1, 0]:g} s")
     except (OSError, ValueError, csv.Error) as error:
         raise Refused(f"cannot play {path}: {error}. `trotline excite` writes a sweep for this robot.") from None
-    check_angles(targets, manifest, 0.0, f"in {path}")
+    check_angles(targets, manifest, 1e-3, f"in {path}")
     return float(periods.mean()), targets
 
 

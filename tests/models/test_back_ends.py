@@ -12,6 +12,7 @@ from environments.tasks import walk
 from models.actions import Choices, Continuous
 from models.actor import new_actor
 from models.encoders import CausalConv, Encoded, Lstm, Privileged
+from models.errors import InputError
 from models.export import Policy, to_onnx, to_tflite
 from models.mixture import mixture_of
 from models.networks import Mlp
@@ -106,3 +107,11 @@ def test_tensorflows_own_interpreter_runs_the_tflite_file_one_row_at_a_time():
         got = tf.lite.Interpreter(model_content=to_tflite(policy)).get_signature_runner("serving_default")(**row)
     for name, expected in policy(NUMPY, row).items():
         np.testing.assert_allclose(got[name], expected, atol=1e-5)
+
+
+def test_an_observation_that_takes_the_name_of_the_memory_is_refused():
+    spaces = Spaces({"state": 7}, Choices((3,), (0,)))
+    plain = Policy(trained_looking(spaces, NETWORKS["tanh"]), spaces.groups)
+    assert Vectors.of(plain, np.random.default_rng(0), steps=5).difference(load_tflite(to_tflite(plain))) == 0
+    with pytest.raises(InputError, match="needs the name state"):
+        Policy(trained_looking(spaces, NETWORKS["lstm"]), spaces.groups)

@@ -252,7 +252,7 @@ def test_a_file_that_misses_its_test_vectors_moves_nothing(run, tmp_path):
         (lambda text: text[:-30], "each of 13 cells"),
         (lambda text: text.replace("\n0.020000,", "\n0.030000,"), "even times"),
         (lambda text: text.replace("\n0.020000,0.000000", "\n0.020000,nan"), "finite"),
-        (lambda text: text.replace("\n0.020000,0.000000", "\n0.020000,0.7"), "faster than its motor can at 0.02 s"),
+        (lambda text: text.replace("\n0.020000,0.000000", "\n0.020000,0.7"), "jumps at 0.02 s"),
         (lambda text: "\n".join(text.split("\n")[:5]).replace(",-1.", ",-0."), "outside"),
     ],
 )
