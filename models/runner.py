@@ -174,13 +174,16 @@ def read_sweep(path: Path, manifest: dict[str, Any]) -> tuple[float, np.ndarray]
     """The period, and the targets as (rows, joints)."""
     wanted = ["time", *(f"{name}.target" for name in manifest["joint_names"])]
     try:
-        header, *rows = (row for row in csv.reader(path.read_text("utf-8-sig").splitlines()) if "".join(row).strip())
-        header = [name.strip() for name in header]
-        if missing := [name for name in wanted if header.count(name) != 1]:
-            raise ValueError(f"its first line needs one column {missing[0]}, between commas")
+        text = path.read_text("utf-8-sig")
+        lines = csv.reader(text.splitlines(), delimiter=max(",;\t", key=text[:80].count))
+        header, *rows = [[cell.strip().lower() for cell in row] for row in lines if "".join(row).strip()] or [[]]
+        if missing := [name for name in wanted if header.count(name.lower()) != 1]:
+            raise ValueError(f"its first line needs one column {missing[0]}")
         if len(rows) < 2 or any(len(row) != len(header) for row in rows):
             raise ValueError(f"it needs two rows or more, each of {len(header)} cells")
-        table = np.array([[float(row[header.index(name)]) for name in wanted] for row in rows])
+        table = np.array(
+            [[float(row[header.index(name.lower())].replace(",", ".")) for name in wanted] for row in rows]
+        )
         periods, targets = np.diff(table[:, 0]), table[:, 1:]
         if not (np.isfinite(table).all() and periods.min() > 9e-4 and periods.max() < min(1.01 * periods.min(), 0.051)):
             raise ValueError("it needs finite numbers, at even times in seconds, 20 to 1000 a second")

@@ -263,8 +263,9 @@ def test_a_damaged_sweep_is_not_played(a1, run, sweep, tmp_path, edit, message):
 
 
 def test_a_sweep_is_read_by_name_whatever_a_spreadsheet_did_to_it(a1, sweep, tmp_path):
-    lines = [", ".join(line.split(",")[::-1]) for line in sweep.read_text().splitlines()]
-    (tmp_path / "saved.csv").write_text("\r\n".join([*lines, ",,"]), encoding="utf-8-sig")
+    header, *rows = ("; ".join(line.split(",")[::-1]) for line in sweep.read_text().splitlines())
+    lines = [header.upper(), *(row.replace(".", ",") for row in rows)]
+    (tmp_path / "saved.csv").write_text("\r\n".join([*lines, ";;"]), encoding="utf-8-sig")
     dt, targets = runner.read_sweep(tmp_path / "saved.csv", json.loads((a1.folder / "manifest.json").read_text()))
     assert dt == pytest.approx(0.02) and (targets == np.loadtxt(sweep, delimiter=",", skiprows=1)[:, 1:]).all()
 
