@@ -58,7 +58,8 @@ class Graph:
     def node(self, kind: str, *inputs: Tensor, **attributes: Any) -> Symbol:
         symbols = [x if isinstance(x, Symbol) else self._constant(np.asarray(x, np.float32)) for x in inputs]
         name = f"{kind.lower()}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, [x.name for x in symbols], [name], **attributes))
+        # Nodes are named too: ONNX Runtime 1.19 refuses a graph in which it fuses two groups of nameless slices.
+        self._nodes.append(helper.make_node(kind, [x.name for x in symbols], [name], name, **attributes))
         return Symbol(self, name)
 
     def integer(self, value: int) -> Symbol:
