@@ -94,6 +94,7 @@ class Quadruped(Env):
             "kp": robot.actuator.kp,
             "kd": robot.actuator.kd,
             "torque_limit": robot.actuator.torque_limit,
+            "joint_range": [(joint.lower, joint.upper) for joint in robot.joints],
         }
         if self.calibrated_on:
             manifest["calibrated_on"] = self.calibrated_on
