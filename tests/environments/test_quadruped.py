@@ -76,7 +76,7 @@ def test_the_exported_file_gives_the_targets_that_training_sent_to_the_motors():
     ]  # fmt: skip
     assert manifest["command_range"] == [(-0.5, 1.0), (-0.3, 0.3), (-1.0, 1.0)]
     simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 17), np.float32)
-    simulator.step = lambda targets, step=simulator.step: (sent.append(targets), step(targets))
+    simulator.step = lambda targets, nudge, step=simulator.step: (sent.append(targets), step(targets, nudge))
     for _ in range(60):
         readings = {name: np.float32(value) for name, value in simulator.sense().items()}
         readings |= {"command": episodes.shard._commands.values, "state": state}
