@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,8 @@ from runtime import codec
 from trotline.supervisor import find_launcher
 
 SCRIPT = Path(__file__).resolve().parents[1] / "start_training.py"
+
+os.environ["TROTLINE_REPORT"] = "0"  # for every run that a benchmark starts: a report is no part of its time
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -1,5 +1,6 @@
 """One process of a run: start its roles and its monitor, and end it, well or badly, together with the others."""
 
+import faulthandler
 import os
 import signal
 import sys
@@ -43,8 +44,18 @@ class Signals:
 
 
 class Process:
-    def __init__(self, world: World, options: Options, signals: Signals, load: Callable[[], ModuleType]) -> None:
+    """The trainer calls `afterwards` if the pipeline has finished: once the job is over, when nothing can fail it."""
+
+    def __init__(
+        self,
+        world: World,
+        options: Options,
+        signals: Signals,
+        load: Callable[[], ModuleType],
+        afterwards: Callable[[], None],
+    ) -> None:
         self._world, self._options, self._signals, self._load = world, options, signals, load
+        self._afterwards, self._over = afterwards, False
         self._monitor = monitor.Monitor(world, options.stall_timeout, lambda: signals.received)
         self._trainer: Trainer | None = None
         self._failure: Failure | None = None  # the first that the trainer's process has heard of
@@ -182,11 +193,18 @@ class Process:
             self._world.abort(status)
         if self._world.hosts_broker:
             self._broker.join()
+        if state == "finished" and not failure:
+            self._over = True
+            self._world.close()
+            last_resort.cancel()
+            faulthandler.cancel_dump_traceback_later()
+            self._afterwards()
         self._exit(status)
 
     def _abort(self, failure: Failure) -> None:
-        console.error(failure.message)
-        self._world.abort(failure.status)
+        if not self._over:
+            console.error(failure.message)
+            self._world.abort(failure.status)
 
     def _leave(self) -> NoReturn:
         """The trainer's status is the job's: a launcher would mix any other into it."""

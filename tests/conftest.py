@@ -17,6 +17,8 @@ import pytest
 REPOSITORY = Path(__file__).resolve().parent.parent
 PATIENCE = 240  # seconds. Nothing takes near that, unless the machine is very busy
 
+os.environ["TROTLINE_REPORT"] = "0"  # a test of the report that a finished run writes turns it on for its command
+
 
 class Command:
     """A running command. After `finish` it has `status`, and `output` with both of its streams."""

@@ -1,10 +1,12 @@
 """The `trotline` command."""
 
 import argparse
+import difflib
+import re
 import sys
 from collections.abc import Sequence
 
-from models.errors import InputError
+from models.errors import InputError, NonFiniteError
 from runtime import console
 from runtime.files import StorageError
 
@@ -13,9 +15,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         return _dispatch(words)
-    except (InputError, StorageError) as error:
+    except (InputError, StorageError, NonFiniteError) as error:
         console.error(str(error))
         return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
 
 
 def _dispatch(words: list[str]) -> int:
@@ -26,17 +30,21 @@ def _dispatch(words: list[str]) -> int:
     if words[:1] == ["run"]:
         return supervisor.main(words[1:])
 
-    from trotline import doctor, log_tools, robot_tools, run_tools, stress
+    from trotline import doctor, log_tools, policy_tools, robot_tools, run_tools, stress
+    from trotline.report import command as report
 
     parser = argparse.ArgumentParser(prog="trotline", description="Train controllers for legged robots on CPUs.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("train", help="run a pipeline, as start_training.py does")
     commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
-    for tools in (run_tools, robot_tools, log_tools, stress, doctor):
+    for tools in (run_tools, policy_tools, report, robot_tools, log_tools, stress, doctor):
         tools.register(commands)
     arguments, rest = parser.parse_known_args(words)
     if "assignments" in arguments and not any(word.startswith("-") for word in rest):
         arguments.assignments += rest  # argparse ends a list of positionals at the first option
     elif rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        options = set(re.findall(r"--[\w-]+", commands.choices.get(words[0], parser).format_help()))
+        nearest = [match for word in rest for match in difflib.get_close_matches(word.split("=")[0], options, n=1)]
+        hint = f". Did you mean {' and '.join(nearest)}?" if nearest else ""
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
     return arguments.run(arguments)

@@ -1,31 +1,128 @@
-"""Reading a stored policy together with the robot that it was trained on."""
+"""Reading a stored policy together with the environment that it was trained in."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from environments.base import Env
 from environments.quadruped import Quadruped
 from models.actor import Actor
-from models.errors import InputError
+from models.errors import InputError, unknown
 from runtime import codec
+from runtime.changes import Description
 from runtime.experiment import Experiment
-from runtime.ledger import read_records
+from runtime.ledger import NodeRecord, read_records
+from runtime.policy_store import PolicyStore
 from runtime.references import locate, read_actor
 from trotline import pipeline_files
 
+CORRECTING = "train_residual"  # this node stores corrections to the simulator, which are no policies to play
+
+
+@dataclass(frozen=True)
+class Trained:
+    experiment: Experiment  # the environment's
+    reference: str  # in full, as EXP:NODE:UPDATE, unless a file was named
+    actor: Actor
+    env: Env
+    seed: int  # the run's
+
+
+def experiment_named(where: str, results: Path) -> Experiment:
+    """By its name under `results`, or by its path."""
+    return Experiment.existing(Path(where).parent if "/" in where else results, Path(where).name)
+
+
+def policy_nodes(experiment: Experiment) -> list[str]:
+    """Those that have stored a policy, in the order in which they ran."""
+    stored = {policy.node for policy in PolicyStore(experiment).policies()}
+    return [each.name for each in read_records(experiment)[1] if each.name in stored and each.function != CORRECTING]
+
+
+def read_trained(reference: str, results: Path, env_from: str | None = None) -> Trained:
+    """`env_from` is `[EXP:]NODE`: a node whose environment takes the place of the one that the policy trained in."""
+    file, own = _find(reference, results)
+    where, _, env_node = (env_from or "").rpartition(":")
+    if (experiment := experiment_named(where, results) if where else own) is None:
+        raise InputError(f"{reference} belongs to no experiment. Say where it is to act, with --env EXP:NODE.")
+    for each in {own or experiment, experiment}:
+        import_pipeline(each)
+    actor, (header, records) = read_actor(file), read_records(experiment)
+    if env_from is None:
+        env = _trained_in(experiment, records, file.parent.name, actor)
+    elif env_node in (known := dict(_environments(experiment, records))):
+        actor.columns((env := known[env_node]).spaces)
+    else:
+        raise unknown("environment", env_node, known, f"among the nodes of {experiment.name}")
+    if own and file.stem.startswith("policy-"):
+        reference = f"{own.name}:{file.parent.name}:{file.stem.removeprefix('policy-').lstrip('0') or 0}"
+    return Trained(experiment, reference, actor, env, header["seed"])
+
 
 def stored_robot_policy(reference: str, results: Path) -> tuple[Experiment, Actor, Quadruped, str | None]:
-    """The robot is as last fitted, or else the first. Last comes the user's pipeline file, if one was imported."""
-    file = locate(reference, results)
-    if file.resolve().parent.parent.name != "models":
+    """The robot is as last fitted, or else as trained. Last comes the pipeline that defines its task."""
+    if (experiment := _find(reference, results)[1]) is None:
         raise InputError(f"{reference} is no policy of an experiment. Name one as EXP, EXP:best or EXP:NODE:UPDATE.")
-    folder = file.resolve().parents[2]
-    experiment = Experiment.existing(folder.parent, folder.name)
-    header, records = read_records(experiment)
-    robots = [record.name for record in records if record.function == "quadruped" and record.state == "finished"]
-    if not robots:
-        raise InputError(f"the experiment {experiment.name} trained no robot, and this command is for robots.")
-    pipeline = header["pipeline"] if Path(header["pipeline"]).is_file() else None
-    if pipeline:
-        pipeline_files.load(pipeline)
+    records = read_records(experiment)[1]
     fits = [record.name for record in records if record.function == "fit_simulator" and record.state == "finished"]
-    stored = codec.load(experiment.models(fits[-1] if fits else robots[0]) / "result.npz")
-    return experiment, read_actor(file), stored["env"] if fits else stored, pipeline
+    trained = read_trained(reference, results, fits[-1] if fits else None)
+    if not isinstance(trained.env, Quadruped):
+        raise InputError(f"the experiment {experiment.name} trained no robot, and this command is for robots.")
+    return experiment, trained.actor, trained.env, import_pipeline(experiment)
+
+
+def import_pipeline(experiment: Experiment) -> str | None:
+    """Make its tasks and classes importable, from the run's own copy if the file is not here. Returns what was used."""
+    pipeline = read_records(experiment)[0]["pipeline"]
+    copy = experiment.folder / "source" / Path(pipeline).name
+    for candidate in (pipeline, str(copy)):
+        if candidate in pipeline_files.built_in() or Path(candidate).is_file():
+            pipeline_files.load(candidate)
+            return candidate
+    return None
+
+
+def _find(reference: str, results: Path) -> tuple[Path, Experiment | None]:
+    """The actor's file, and the experiment that it lies in."""
+    file = locate(reference, results).resolve()
+    if file.parent.parent.name != "models" or not (file.parents[2] / "run.json").exists():
+        return file, None
+    folder = file.parents[2]
+    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    experiment = Experiment(shown.parent, folder.name)
+    if any(each.name == file.parent.name and each.function == CORRECTING for each in read_records(experiment)[1]):
+        where, *parts = reference.split(":")
+        if Path(reference).is_file() or file.parent.name in parts or not (nodes := policy_nodes(experiment)):
+            raise InputError(f"{reference} is a correction to the simulator, and no policy. Name another node.")
+        file = locate(":".join([where, nodes[-1], *parts]), results)
+    return file, experiment
+
+
+def _environments(experiment: Experiment, records: Sequence[NodeRecord]) -> Iterator[tuple[str, Env]]:
+    """By node: the one that it returned, by itself or as "env"."""
+    for record in records:
+        if record.state == "finished" and record.function not in ("load_log", "generate_trans_batch"):  # bulky
+            result = codec.load(experiment.models(record.name) / "result.npz")
+            if isinstance(env := result.get("env") if isinstance(result, dict) else result, Env):
+                yield record.name, env
+
+
+def _trained_in(experiment: Experiment, records: Sequence[NodeRecord], node: str, actor: Actor) -> Env:
+    """A run keeps a description of each node's arguments. This is the environment that is most like the node's."""
+    position = next((k for k, record in enumerate(records) if record.name == node), len(records) - 1)
+    given = {key: value for key, value in records[position].arguments.items() if key.split(".")[0] == "env"}
+
+    def unlikeness(env: Env) -> int:
+        description = Description()
+        description.add("env", env)
+        return len(description.differences(given)) if given else env.stand_in
+
+    misfit = InputError(f"no node of {experiment.name} returned an environment, so there is none to act in.")
+    for env in sorted(reversed([env for _, env in _environments(experiment, records[: position + 1])]), key=unlikeness):
+        try:
+            actor.columns(env.spaces)
+        except InputError as error:
+            misfit = error
+        else:
+            return env
+    raise misfit

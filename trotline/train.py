@@ -5,15 +5,17 @@ import inspect
 import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from models.errors import InputError
 from runtime import console
-from runtime.experiment import check_name
+from runtime.experiment import Experiment, check_name
 from runtime.options import Options
 from runtime.roles import Process, Signals
 from trotline import pipeline_files
+from trotline.report import automatic
 from warehouse import world
 
 
@@ -65,6 +67,7 @@ def _experiment(text: str) -> str:
 def parser(prog: str | None = None) -> argparse.ArgumentParser:
     usual = Options("")
     made = _Parser(prog=prog, allow_abbrev=False, description="Run a pipeline, or go on with it where it stopped.")
+    made.epilog = f"A run that finishes writes DIR/EXP/report.html, unless the environment has {automatic.SWITCH}=0."
     add = made.add_argument
     add("experiment", type=_experiment, metavar="EXP", help="the experiment's name: its results go to DIR/EXP")
     add("--pipeline", default=usual.pipeline, metavar="NAME|FILE.py", help="default: %(default)s")
@@ -114,7 +117,8 @@ def main(argv: Sequence[str] | None = None, prog: str | None = None) -> NoReturn
         if error.rank == 0:
             console.error(str(error))
         sys.exit(2 if error.rank == 0 else 0)
-    Process(joined, options, signals, lambda: pipeline_files.load(options.pipeline)).run()
+    report = partial(automatic.write, Experiment(options.results, options.experiment), lambda: bool(signals.received))
+    Process(joined, options, signals, partial(pipeline_files.load, options.pipeline), report).run()
 
 
 def _describe_pipelines() -> str:

@@ -1,0 +1,55 @@
+"""What each key does in the viewer."""
+
+import numpy as np
+
+from trotline.playback import Playback, RobotPlayback, resting
+
+# For each component of the command in turn, the keys that raise and lower it, by Tk's names.
+_PAIRS = (("up", "down"), ("a", "d"), ("left", "right"), ("2", "1"), ("4", "3"), ("6", "5"), ("8", "7"))
+_PRESSES = 5  # from rest to the far end of a command's range
+_ORBIT = 15.0  # degrees a press
+
+
+class Keys:
+    def __init__(self, playback: Playback) -> None:
+        self._playback = playback
+        self.paused = self.quit = False
+
+    def legend(self) -> list[tuple[str, str]]:
+        """Keys, and what they do."""
+        playback, always = self._playback, [("R", "restart"), ("P", "pause"), ("Q", "quit")]
+        if not isinstance(playback, RobotPlayback):
+            return always
+        steering = [
+            (f"{more.title()} / {less.title()}", name)
+            for (more, less), (name, (low, high)) in zip(_PAIRS, playback.commands.ranges.items(), strict=False)
+            if low < high
+        ]
+        return [*steering, ("Space", "stop"), ("K", "shove"), ("Z / X", "camera"), *always]
+
+    def press(self, key: str) -> None:
+        playback, key = self._playback, key.lower()
+        if key in ("q", "escape"):
+            self.quit = True
+        elif key == "p":
+            self.paused = not self.paused
+        elif key == "r":
+            playback.restart()
+        elif isinstance(playback, RobotPlayback):
+            _steer(playback, key)
+
+
+def _steer(robot: RobotPlayback, key: str) -> None:
+    rest = resting(robot.commands)
+    if key == "space":
+        robot.command[:] = rest
+    elif key == "k":
+        robot.shove()
+    elif key in ("z", "x"):
+        robot.orbit += _ORBIT if key == "x" else -_ORBIT
+    for index, (pair, (low, high)) in enumerate(zip(_PAIRS, robot.commands.ranges.values(), strict=False)):
+        if key in pair and low < high:
+            # Counted in presses, so that going back ends exactly at rest, where the robot stands still.
+            step = max(high - rest[index], rest[index] - low) / _PRESSES
+            presses = round((robot.command[index] - rest[index]) / step) + (1 if key == pair[0] else -1)
+            robot.command[index] = np.clip(rest[index] + presses * step, min(low, rest[index]), max(high, rest[index]))

@@ -1,0 +1,201 @@
+"""One policy acting in one environment, a step at a time, for someone to watch."""
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import gymnasium
+import numpy as np
+
+from environments.base import Env, Shard, Step
+from environments.correction import corrected
+from environments.gym_env import GymEnv, GymShard
+from environments.physics.parameters import CONTROL_DT
+from environments.physics.state import Motion
+from environments.quadruped import Quadruped, QuadrupedShard
+from environments.tasks.task import Command
+from environments.tasks.tracking import Commands
+from models.actor import Actor
+from models.errors import InputError, NonFiniteError
+from models.ops import NUMPY
+from trotline.conditions import name_of
+
+TOUR_SECONDS = 10.0
+_TOUR_REST, _TOUR_REACH = 0.5, 0.7  # seconds at each end; the share of the way to each end of a command's range
+_DOWN_STEPS = 30  # for which a fall stays in view
+_CAMERA_SIDE, _CAMERA_LAG = 65.0, 1.5  # degrees left of the robot's heading; seconds behind its turns
+_ROW = np.arange(1)
+
+Size = tuple[int, int]  # width and height
+
+
+class Playback(ABC):
+    """An episode that ends is followed by a new one."""
+
+    dt: float  # seconds a step
+
+    def __init__(self, actor: Actor, env: Env, shard: Shard, rng: np.random.Generator) -> None:
+        self.name = name_of(env)
+        self.steps = self.endings = 0
+        self._actor, self._env, self._rng = actor, env, rng
+        self._shard, self._columns = corrected(env, shard, 1), actor.columns(env.spaces)
+        self.restart()
+
+    def restart(self) -> None:
+        varied = self._env.randomization
+        values = [varied.draw(varied.limits, 0.0, self._rng)[0]] if varied else None
+        self._observation, self._memory = self._shard.reset(_ROW, values), self._actor.start(1)
+
+    def step(self) -> None:
+        head, self._memory = self._actor.head(NUMPY, self._observation[:, self._columns], self._memory)
+        step = self._shard.step(self._actor.actions.decode(NUMPY, head))
+        self._observation, self.steps = step.observation, self.steps + 1
+        if not np.isfinite(step.observation).all():
+            raise NonFiniteError(f"the simulation diverged after {self.steps * self.dt:.2f} s.")
+        self._after(step)
+
+    def close(self) -> None:
+        self._shard.close()
+
+    @abstractmethod
+    def picture(self, size: Size) -> np.ndarray:
+        """(height, width, 3) uint8. An environment that draws itself keeps its own size."""
+
+    @abstractmethod
+    def status(self) -> str:
+        """A line to show with the picture."""
+
+    @abstractmethod
+    def _after(self, step: Step) -> None: ...
+
+
+class _HeldCommands(Commands):
+    def draw(self, rows: np.ndarray) -> None:
+        """The values are the viewer's to change."""
+
+
+class _SteeredShard(QuadrupedShard):
+    def __init__(self, env: Quadruped, rng: np.random.Generator) -> None:
+        super().__init__(env, 1, rng, evaluation=True)
+        self._commands = _HeldCommands(self._task.command, 1, rng, True, None)
+        self.command = self._commands.values[0]
+
+
+class RobotPlayback(Playback):
+    """With `touring` it goes through `tour`; otherwise it follows `command`. Its episodes have no time limit."""
+
+    dt = CONTROL_DT
+
+    def __init__(self, actor: Actor, env: Quadruped, rng: np.random.Generator, touring: bool) -> None:
+        self.robot, self.commands = env.robot, env.task(env.robot).command
+        self._steered, self._touring = _SteeredShard(env, rng), touring and env.command is None
+        self.command = self._steered.command
+        self.command[:] = resting(self.commands) if env.command is None else env.command
+        self.orbit = _CAMERA_SIDE  # degrees
+        super().__init__(actor, env, self._steered, rng)
+
+    @property
+    def motion(self) -> Motion:
+        return self._steered.simulator.motion
+
+    def restart(self) -> None:
+        super().restart()
+        self._azimuth, self._down_for = self._heading(), 0
+
+    def step(self) -> None:
+        if self._touring:
+            self.command[:] = tour(self.commands, self.steps * self.dt)
+        super().step()
+
+    def shove(self) -> None:
+        """To its right, as hard as the hardest push that training draws by default."""
+        speed = 0.47 * math.sqrt(9.81 * self.robot.height)
+        self._steered.simulator.backend.kick(0, -speed * self.motion.rotation[0, :, 1] * (1, 1, 0))
+
+    def picture(self, size: Size) -> np.ndarray:
+        return self._steered.simulator.render(0, *size, azimuth=self._azimuth + self.orbit)
+
+    def status(self) -> str:
+        asked = "   ".join(
+            f"{name} {value:+.2f}" for name, value in zip(self.commands.ranges, self.command, strict=True)
+        )
+        return f"command:   {asked}" + (f"   falls: {self.endings}" if self.endings else "")
+
+    def _after(self, step: Step) -> None:
+        self._azimuth += ((self._heading() - self._azimuth + 180) % 360 - 180) * self.dt / _CAMERA_LAG
+        if self._down_for or step.terminated[0]:
+            self.endings += not self._down_for
+            self._down_for += 1
+        if self._down_for > _DOWN_STEPS:
+            self.restart()
+
+    def _heading(self) -> float:
+        return math.degrees(math.atan2(self.motion.rotation[0, 1, 0], self.motion.rotation[0, 0, 0]))
+
+
+class GymPlayback(Playback):
+    def __init__(self, actor: Actor, env: GymEnv, rng: np.random.Generator) -> None:
+        with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks, which is refused here
+            try:
+                self._copy = gymnasium.make(env.id, **env.arguments | {"render_mode": "rgb_array"})
+            except TypeError:
+                self._copy = gymnasium.make(env.id, **env.arguments)
+        if "rgb_array" not in self._copy.metadata.get("render_modes", ()):
+            self._copy.close()
+            raise InputError(f"{env.id} cannot be shown: it has no render mode rgb_array.")
+        self.dt = 1 / (self._copy.metadata.get("render_fps") or 30)
+        super().__init__(actor, env, GymShard([self._copy], rng, lambda: None), rng)
+
+    def restart(self) -> None:
+        super().restart()
+        self._return = 0.0
+
+    def picture(self, size: Size) -> np.ndarray:
+        try:
+            return np.asarray(self._copy.render(), np.uint8)[..., :3]
+        except gymnasium.error.DependencyNotInstalled as error:
+            raise InputError(f"drawing {self.name} needs a package that is missing: {error}") from None
+
+    def status(self) -> str:
+        return f"episode {self.endings + 1}   return {self._return:.1f}"
+
+    def _after(self, step: Step) -> None:
+        self._return += step.reward[0]
+        if step.terminated[0] or step.truncated[0]:
+            self.endings += 1
+            self.restart()
+
+
+def playback_of(actor: Actor, env: Env, seed: int, touring: bool) -> Playback:
+    rng = np.random.default_rng(seed)
+    if isinstance(env, Quadruped):
+        return RobotPlayback(actor, env, rng, touring)
+    if isinstance(env, GymEnv):
+        return GymPlayback(actor, env, rng)
+    raise InputError(f"{name_of(env)} cannot be shown: it is neither a robot nor a Gymnasium environment.")
+
+
+def resting(command: Command) -> np.ndarray:
+    """Zero for what moves the robot or may be zero, and otherwise the middle of the range."""
+    return np.array(
+        [
+            0.0 if name in command.moves or low <= 0 <= high else (low + high) / 2
+            for name, (low, high) in command.ranges.items()
+        ]
+    )
+
+
+def tour(command: Command, time: float) -> Sequence[float]:
+    """From rest, each component by itself towards the top of its range and then the bottom. It repeats."""
+    values = resting(command)
+    stops = [
+        (index, np.clip(values[index] + _TOUR_REACH * (end - values[index]), low, high))
+        for index, (low, high) in enumerate(command.ranges.values())
+        for end in (high, low)
+        if end != values[index]
+    ]
+    share = (time % TOUR_SECONDS - _TOUR_REST) / (TOUR_SECONDS - 2 * _TOUR_REST)
+    if stops and 0 <= share < 1:
+        index, values[index] = stops[int(share * len(stops))]
+    return values.tolist()

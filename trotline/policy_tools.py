@@ -1,0 +1,130 @@
+"""`trotline play` and `trotline eval`: watching a stored policy and measuring it, under any settings."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from models.errors import InputError
+from runtime import console
+from runtime.files import FORMAT, plain, write_bytes
+from runtime.options import Options
+from trotline.tables import table
+from trotline.train import count, natural, seconds
+
+if TYPE_CHECKING:
+    from trotline.playback import Playback
+
+T = TypeVar("T")
+
+_FRAME_RATE = 25  # of a video, as nearly as whole steps allow
+_GROUP = 10  # episodes in one world, as in the `evaluate` node, whose episodes these then are
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    def command(name: str, run: Callable[[argparse.Namespace], int]) -> Callable[..., object]:
+        parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+        parser.set_defaults(run=run)
+        add = parser.add_argument
+        add("policy", metavar="EXP", help="an experiment, or one of its policies, as in exp:best or exp:distill:20")
+        add("--results", type=Path, default=Options("").results, metavar="DIR")
+        add("--engine", metavar="NAME", help="pybullet or mujoco (default: the one that it trained in)")
+        add("--set", dest="assignments", action="append", default=[], metavar="KEY=VALUE",
+            help="a physical parameter, as in payload=2, or an argument of a Gymnasium environment")  # fmt: skip
+        add("--command", type=float, nargs="+", metavar="VALUE", help="for walking: forward, left and yaw rate")
+        add("--randomized", action="store_true", help="draw the physics that are not set from training's limits")
+        add("--env", metavar="[EXP:]NODE", help="act in the environment that this node returned, as in stand_in")
+        add("--seed", type=natural, metavar="S", help="default: the run's")
+        return add
+
+    add = command("play", _play)
+    add("--video", type=Path, metavar="FILE", help="write an .mp4, a .gif or a .webp, which needs no screen")
+    add("--seconds", type=seconds, metavar="TIME", help="of the video (default: 10)")
+    add("--size", type=_size, default="640x400", metavar="WxH", help="in pixels (default: %(default)s)")
+    add("--overwrite", action="store_true", help="replace the video if it exists")
+    add = command("eval", _evaluate)
+    add("--episodes", type=count, default=20, metavar="N", help="default: %(default)s")
+    add("--json", action="store_true")
+
+
+def _size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().partition("x")
+    if not all(side.isdecimal() and 64 <= int(side) <= 4096 for side in (width, height)):
+        raise argparse.ArgumentTypeError(f"{text!r} is no size. Write it like 640x400, with sides from 64 to 4096.")
+    return int(width), int(height)
+
+
+def _play(arguments: argparse.Namespace) -> int:
+    """watch a stored policy and steer it with the keyboard, or film it"""
+    from trotline import conditions, viewer
+    from trotline.playback import playback_of
+
+    if arguments.video is None and (arguments.seconds or arguments.overwrite):
+        raise InputError("--seconds and --overwrite are about a video: add --video FILE.")
+    trained, _ = conditions.chosen(arguments)
+    with closing(playback_of(trained.actor, trained.env, trained.seed, touring=bool(arguments.video))) as playback:
+        if arguments.video:
+            _film(playback, arguments)
+        else:
+            viewer.show(playback, trained.reference, arguments.size)
+    return 0
+
+
+def _film(playback: "Playback", arguments: argparse.Namespace) -> None:
+    from trotline import video
+    from trotline.playback import TOUR_SECONDS
+
+    file: Path = arguments.video
+    if (suffix := file.suffix.lower()) not in video.FORMATS or file.is_dir():
+        raise InputError(f"{file} cannot be a video. Name a file that ends in {', '.join(video.FORMATS)}.")
+    if file.exists() and not arguments.overwrite:
+        raise InputError(f"{file} exists. Choose another name, or add --overwrite.")
+    every = max(round(1 / _FRAME_RATE / playback.dt), 1)
+    frames = max(round((arguments.seconds or TOUR_SECONDS) / (every * playback.dt)), 1)
+    video.check_encodable(suffix, frames, arguments.size)
+    filmed = _counted(video.film(playback, frames, every, arguments.size), frames)
+    write_bytes(file, video.encode(filmed, suffix, every * playback.dt))
+    ended = f"; {playback.endings} episode{'s' * (playback.endings > 1)} ended" if playback.endings else ""
+    console.say(f"{file}: {frames * every * playback.dt:.3g} s of {playback.name}{ended}")
+
+
+def _counted(frames: Iterator[T], total: int) -> Iterator[T]:
+    for done, frame in enumerate(frames, start=1):
+        console.progress(f"filming: {done}/{total} frames")
+        yield frame
+
+
+def _evaluate(arguments: argparse.Namespace) -> int:
+    """measure a stored policy, in either engine and with other physics or commands"""
+    import numpy as np
+
+    from runtime.evaluation import play
+    from trotline import conditions
+
+    (trained, settings), episodes = conditions.chosen(arguments), arguments.episodes
+    outcomes = []
+    for first in range(0, episodes, _GROUP):
+        if first and not arguments.json:
+            console.progress(f"eval: {first}/{episodes} episodes")
+        outcomes += play((first, min(_GROUP, episodes - first)), trained.actor, trained.env, trained.seed, "evaluate")
+    means, spread = trained.env.summarize(outcomes), float(np.std([each["return"] for each in outcomes]))
+    figures = {"mean_return": means.pop("return"), "return_std": spread, "mean_length": means.pop("length"), **means}
+    header = {
+        "policy": trained.reference,
+        "measured_on": conditions.name_of(trained.env),
+        "settings": settings,
+        "command": arguments.command,
+        "randomized": arguments.randomized,
+        "episodes": episodes,
+        "seed": trained.seed,
+    }
+    if arguments.json:
+        content = {"format": FORMAT, **header, "weights_sha256": trained.actor.sha256(), "figures": figures}
+        print(json.dumps(plain(content), indent=1))
+        return 0
+    changes = settings | {name: header[name] for name in ("command", "randomized") if header[name]}
+    console.say(f"{trained.reference} on {header['measured_on']}: {console.figures(changes | {'episodes': episodes})}")
+    console.say(table(("figure", "value"), [(name, f"{value:.4g}") for name, value in figures.items()]))
+    return 0

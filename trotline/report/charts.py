@@ -1,0 +1,116 @@
+"""Small SVG charts. They take a millisecond each, scale with the page, and keep their labels as text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from trotline.report.markup import tag
+
+# Okabe and Ito's, which stay apart for the colour-blind, and three more.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#8c564b", "#333333")
+_RIGHT, _TOP, _BOTTOM = 14, 8, 20  # margins
+_MOST_POINTS = 500  # on a line; more are averaged
+_FEW_POINTS = 12  # and up to this many are marked
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    colour: str
+    points: Sequence[tuple[float, float]] | np.ndarray
+
+
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def swatch(label: str, paint: str) -> Element:
+    return tag("span.key", tag("i", style=f"background:{paint}"), label)
+
+
+def line_chart(title: str, lines: Sequence[Line], size: tuple[int, int] = (270, 150), left: int = 48) -> Element:
+    points = [_thinned(np.asarray(line.points, float)) for line in lines]
+    (_, y_low), (x_high, y_high) = np.vstack(points).min(axis=0), np.vstack(points).max(axis=0)
+    x_low, y_ticks = min(0.0, *(each[:, 0].min() for each in points)), ticks(y_low, y_high, 4)
+    frame = _Frame(size, left, (x_low, x_high if x_high > x_low else x_low + 1), (y_ticks[0], y_ticks[-1]))
+    marks = frame.x_axis()
+    for value, text in zip(y_ticks, labels(y_ticks), strict=True):
+        y = f"{frame.y(value):.1f}"
+        marks += [tag("line", x1=left, x2=size[0] - _RIGHT, y1=y, y2=y), tag("text.y", text, x=left - 5, y=y)]
+    for line, each in zip(lines, points, strict=True):
+        placed = [(f"{frame.x(x):.1f}", f"{frame.y(y):.1f}") for x, y in each.tolist()]
+        hint = tag("title", f"{line.label}: ends at {line.points[-1][1]:.4g}")
+        dots = [tag("circle", cx=x, cy=y, r=2.2) for x, y in placed if len(placed) <= _FEW_POINTS]
+        path = tag("polyline", points=" ".join(map(",".join, placed)), stroke=line.colour)
+        marks.append(tag("g", hint, path, *dots, fill=line.colour))
+    return _figure(title, size, marks)
+
+
+def bar_chart(title: str, rows: Mapping[str, np.ndarray], dt: float, paint: str, width: int, left: int) -> Element:
+    """A bar wherever a row of (steps,) bool is true."""
+    size, steps = (width, _TOP + _BOTTOM + 16 * len(rows)), max(map(len, rows.values()))
+    frame = _Frame(size, left, (0, steps * dt), (0, 1))
+    marks = frame.x_axis()
+    for index, (name, row) in enumerate(rows.items()):
+        top = _TOP + 16 * index
+        edges = frame.x(dt * np.flatnonzero(np.diff(row, prepend=False, append=False)))
+        bars = "".join(f"M{start:.1f} {top + 2}H{end:.1f}v12H{start:.1f}z" for start, end in edges.reshape(-1, 2))
+        marks += [tag("text.y", name, x=left - 5, y=top + 8), tag("path", d=bars, fill=paint)]
+    return _figure(title, size, marks)
+
+
+def ticks(low: float, high: float, most_gaps: int) -> list[float]:
+    """Round values that span low to high."""
+    if high - low <= 1e-5 * max(abs(low), abs(high), 1e-25):
+        low, high = (low - abs(low) / 10, high + abs(high) / 10) if abs(low) > 1e-25 else (0, 1)
+    unit = 10.0 ** math.floor(math.log10((high - low) / most_gaps))
+    for step in (unit * factor for factor in (1, 2, 5, 10, 20)):
+        slack = 1e-4  # a float32 0.1 is a little more than 0.1, and needs no further tick
+        first, last = math.floor(low / step + slack), math.ceil(high / step - slack)
+        if last - first <= most_gaps:
+            break
+    return [step * count for count in range(first, last + 1)]
+
+
+def labels(values: Sequence[float]) -> list[str]:
+    largest = max(map(abs, values))
+    unit, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if largest >= 2 * each[0]), (1, ""))
+    return [f"{value / unit:.6g}{suffix}".replace("e-0", "e-") if value else "0" for value in values]
+
+
+@dataclass(frozen=True)
+class _Frame:
+    size: tuple[int, int]
+    left: int
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
+
+    def x(self, value: np.ndarray | float) -> np.ndarray:
+        return np.asarray(np.interp(value, self.x_range, (self.left, self.size[0] - _RIGHT)))
+
+    def y(self, value: float) -> float:
+        return float(np.interp(value, self.y_range, (self.size[1] - _BOTTOM, _TOP)))
+
+    def x_axis(self) -> list[Element]:
+        low, high = self.x_range
+        values = [value for value in ticks(low, high, self.size[0] // 50) if low <= value <= high * (1 + 1e-9)]
+        marks = []
+        for value, text in zip(values, labels(values), strict=True):
+            x = f"{self.x(value):.1f}"
+            marks.append(tag("line", x1=x, x2=x, y1=_TOP, y2=self.size[1] - _BOTTOM))
+            marks.append(tag("text.x", text, x=x, y=self.size[1] - 6))
+        return marks
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    if len(points) <= _MOST_POINTS:
+        return points
+    return np.array([part.mean(axis=0) for part in np.array_split(points, _MOST_POINTS)])
+
+
+def _figure(title: str, size: tuple[int, int], marks: Sequence[Element]) -> Element:
+    drawing = tag("svg", *marks, viewBox=f"0 0 {size[0]} {size[1]}", role="img", aria_label=title)
+    return tag("figure", tag("figcaption", title), drawing)

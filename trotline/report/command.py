@@ -1,0 +1,50 @@
+"""`trotline report`."""
+
+import argparse
+from pathlib import Path
+
+from models.errors import InputError
+from runtime import console
+from runtime.files import write_bytes
+from runtime.options import Options
+from trotline.report.automatic import FILE
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser("report", help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("experiments", nargs="+", metavar="EXP", help="an experiment's name or its folder")
+    add("--results", type=Path, default=Options("").results, metavar="DIR")
+    add("--out", type=Path, metavar="FILE.html", help=f"default: DIR/EXP/{FILE}, or DIR/comparison.html for several")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """write one self-contained HTML page about a run, or one that compares several"""
+    from trotline.report import page
+    from trotline.report.runs import read_runs
+    from trotline.report.trial import trial_of
+
+    runs = read_runs(arguments.experiments, arguments.results)
+    first = runs[0].experiment
+    file: Path = arguments.out or (first.folder / FILE if len(runs) == 1 else first.results / "comparison.html")
+    if file.exists() and not _is_report(file):
+        raise InputError(f"{file} exists, and is no report of Trotline's. Move it away, or choose another --out.")
+    trials = []
+    for each in runs:
+        trials.append(trial := trial_of(each.experiment))
+        if trial.problem:
+            console.warn(f"{each.label} has no clip: {trial.problem}")
+    write_bytes(file, page.render(runs, trials).encode(errors="replace"), durable=False)
+    console.say(f"report: {file}")
+    return 0
+
+
+def _is_report(file: Path) -> bool:
+    from trotline.report.page import SIGNATURE
+
+    try:
+        with file.open("rb") as opened:
+            return SIGNATURE.encode() in opened.read(500)
+    except OSError:
+        return False

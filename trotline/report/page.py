@@ -1,0 +1,182 @@
+"""Laying a report out. The page holds no script, and loads nothing."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+from xml.etree.ElementTree import Element, tostring
+
+import numpy as np
+
+from runtime import console
+from trotline.report import curves
+from trotline.report.charts import Line, bar_chart, colour, line_chart, swatch
+from trotline.report.markup import folded, image, shown, table, tag
+from trotline.report.runs import Fit, Node, Run
+from trotline.report.style import STYLE
+from trotline.report.trial import Trial
+
+SIGNATURE = "Trotline report"  # near the top of the file, by which it is known to be safe to replace
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_LEGS = ("front left", "front right", "hind left", "hind right")
+_UNITS = {"forward": ", m/s", "left": ", m/s", "yaw_rate": ", rad/s", "height": ", m"}
+_STRIP, _STRIP_LEFT = 640, 68  # the width of the charts beside a clip, and of their labels
+
+
+def render(runs: Sequence[Run], trials: Sequence[Trial]) -> str:
+    def by_run(parts: Sequence[Sequence[Element]]) -> list[Element]:
+        names = [[tag("h3", swatch(run.label, colour(k)))] * (len(runs) > 1) for k, run in enumerate(runs)]
+        return [element for name, part in zip(names, parts, strict=True) if part for element in (*name, *part)]
+
+    title = " · ".join(run.label for run in runs) if len(runs) < 4 else f"{len(runs)} runs compared"
+    sections = [
+        ("Behaviour", by_run([list(_behaviour(trial, colour(k))) for k, trial in enumerate(trials)])),
+        *curves.sections(runs),
+        ("Calibration", by_run([[each for fit in run.fits for each in _calibration(fit)] for run in runs])),
+        ("Pipeline", by_run([_pipeline(run) for run in runs])),
+    ]
+    sections = [(name, content) for name, content in sections if content]
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="generator", content=SIGNATURE),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", STYLE),
+    )
+    body = tag(
+        "body",
+        tag("h1", title),
+        tag("nav", *(tag("a", name, href=f"#part{k}") for k, (name, _) in enumerate(sections))),
+        *(_overview(runs[0]) if len(runs) == 1 else [_comparison(runs)]),
+        *(tag("p.notice", f"{run.label}: " * (len(runs) > 1) + text) for run in runs for text in _notices(run)),
+        *(tag("section", tag("h2", name), *content, id=f"part{k}") for k, (name, content) in enumerate(sections)),
+        tag("footer", f"Written by Trotline on {time.strftime('%Y-%m-%d at %H:%M %Z')}."),
+    )
+    return f"<!doctype html>\n{tostring(tag('html', head, body, lang='en'), 'unicode', method='html')}\n"
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    """What was asked, and what it took."""
+    command = run.command
+    assigned = dict(each.partition("=")[::2] for each in command["assignments"])
+    return {
+        "state": run.status["state"],
+        "pipeline": command["pipeline"],
+        **{name: value for name, value in (assigned | command["arguments"]).items() if value is not None},
+        "--seed": command["seed"],
+        "steps taken": sum(node.record.env_steps for node in run.nodes),
+        "time taken": console.duration(sum(node.record.wall_seconds for node in run.nodes)),
+    }
+
+
+def _overview(run: Run) -> list[Element]:
+    tiles = [
+        tag("div", tag("small", name), tag("b" if isinstance(value, int | float) else "span", shown(value)))
+        for name, value in run.results.items()
+    ]
+    return [_pairs(_facts(run)), tag("div.tiles", *tiles)]
+
+
+def _comparison(runs: Sequence[Run]) -> Element:
+    """Settings that differ between the runs are marked."""
+    rows: list[list[Element | str]] = []
+    for group, marked in (([_facts(run) for run in runs], False), ([run.results for run in runs], True)):
+        for name in sorted(dict.fromkeys(name for each in group for name in each), key=lambda n: n.endswith(" taken")):
+            cells = [shown(each.get(name)) for each in group]
+            kind = "b" if marked else "span" if len(set(cells)) > 1 else "span.same"
+            rows.append([tag(kind, text) for text in (name, *cells)])
+    return table(["", *(swatch(run.label, colour(k)) for k, run in enumerate(runs))], rows)
+
+
+def _notices(run: Run) -> Iterator[str]:
+    if (state := run.status["state"]) != "finished":
+        where = f" in {run.status['node']}" if run.status["node"] else ""
+        reason = str(run.status.get("reason") or "").strip().splitlines()[-1:]
+        yield f"This run is unfinished ({': '.join([state + where, *reason])}). The page shows how far it has come."
+    if any(node.on_stand_in for node in run.nodes):
+        yield (
+            "The “real” machine of this run is a simulated stand-in. Its recordings, the calibration and the gaps that "
+            "come from them, and the figures measured on it, are all simulated."
+        )
+    elif any(node.record.function == "quadruped" for node in run.nodes) and any(n.trains_policy for n in run.nodes):
+        yield "Every figure of the policy is simulated: none was measured on a real robot."
+
+
+def _behaviour(trial: Trial, paint: str) -> Iterator[Element]:
+    if trial.problem:
+        yield tag("p.notice", f"There is no clip: {trial.problem}")
+    if not trial.clip:
+        return
+    falls = f" Falls, each followed by a restart: {trial.falls}." if trial.falls else ""
+    about = f"{trial.caption}, with nominal physics.{falls}"
+    clip, strips = tag("figure.clip", image(trial.clip, "webp", trial.caption), tag("p.note", about)), []
+    for name, asked in trial.commands.items():
+        times = trial.dt * np.arange(1, len(asked) + 1)
+        lines = [Line("command", "#222", np.column_stack([times, asked]))]
+        if name in trial.measured:
+            lines.insert(0, Line("measured", paint, np.column_stack([times, trial.measured[name]])))
+        strips.append(line_chart(name + _UNITS.get(name, ""), lines, (_STRIP, 92), _STRIP_LEFT))
+    if trial.contacts is not None:
+        feet = dict(zip(_LEGS, trial.contacts.T, strict=True))
+        strips.append(bar_chart("Footfalls: on the ground, by seconds", feet, trial.dt, paint, _STRIP, _STRIP_LEFT))
+        key = [swatch("command", "#222"), swatch("measured, unsmoothed", paint) if trial.measured else None]
+        strips.insert(0, tag("p", tag("b.key", "Command tracking"), *key))
+    yield tag("div.pair", clip, tag("div", *strips))
+
+
+def _calibration(fit: Fit) -> Iterator[Element]:
+    found, source = fit.calibration["fit"], fit.calibration["source"]
+    errors = f"{shown(found['rmse_before'])} rad before the fit, and {shown(found['rmse_after'])} rad after"
+    yield tag("p", f"{fit.node}, fitted in {found['engine']} to {source}. The held-out replay's error is {errors}.")
+    yield from (image(plot, "png", f"The held-out replay of {source}") for plot in fit.plots)
+    rows = [
+        (name, shown(each["value"]), shown(each["margin"]), _verdict(each))
+        for name, each in found["parameters"].items()
+        if each["used"] or not name.startswith("offset")
+    ]
+    yield table(("parameter", "value", "±", ""), rows)
+
+
+def _verdict(estimate: dict[str, Any]) -> str:
+    if estimate["at_limit"]:
+        return "at the top of its range"
+    return "" if estimate["determined"] else "loosely known" if estimate["used"] else "not determined"
+
+
+def _pipeline(run: Run) -> list[Element]:
+    rows = [
+        (
+            tag(
+                "span",
+                tag("b", node.record.name),
+                tag("small", "on a simulated stand-in") if node.on_stand_in else None,
+            ),
+            node.state,
+            shown(node.record.env_steps or None),
+            console.duration(node.record.wall_seconds),
+            _details(node),
+        )
+        for node in run.nodes
+    ]
+    versions = folded("versions", _pairs(run.command["versions"]))
+    return [table(("node", "state", "steps", "time", "figures and settings"), rows), versions]
+
+
+def _details(node: Node) -> Element:
+    record = node.record
+    figures = {name: value for name, value in record.metrics.items() if "/" not in name}
+    prefix = "evaluation/"
+    figures = figures or {name: value for name, value in record.metrics.items() if name == f"{prefix}mean_return"}
+    bulky = [name for name, value in record.arguments.items() if isinstance(value, str) and value[:1].isupper()]
+    settings = {
+        name: value
+        for name, value in record.arguments.items()
+        if value is not None and name != "--seed" and name.partition(".")[0] not in set(bulky) - {name}
+    }
+    steered = [tag("p", f"changed while it ran: {shown(change)}") for change in record.live_changes]
+    return tag("div", _pairs(figures), *steered, folded("settings", _pairs(settings | record.choices)))
+
+
+def _pairs(values: dict[str, Any]) -> Element:
+    return tag("p.pairs", *(tag("span", tag("small", name), " ", shown(value)) for name, value in values.items()))

@@ -1,0 +1,92 @@
+"""What a report reads from a results folder. None of it imports the user's code, and the run may still be going."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runtime.curves import read_events
+from runtime.experiment import Experiment
+from runtime.files import read_json
+from runtime.ledger import NodeRecord, read_records
+from trotline.run_tools import status_of
+from trotline.stored_runs import CORRECTING, experiment_named
+
+Curve = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Node:
+    record: NodeRecord  # with its latest state, steps, time and metrics
+    state: str
+    curves: dict[str, Curve]
+
+    @property
+    def trains_policy(self) -> bool:
+        played = any(tag.startswith(("episode/", "evaluation/", "collection/")) for tag in self.curves)
+        return played and self.record.function != CORRECTING
+
+    @property
+    def on_stand_in(self) -> bool:
+        """Whether it makes a stand-in, or was given one."""
+        flags = [value for name, value in self.record.arguments.items() if name.rpartition(".")[2] == "stand_in"]
+        return self.record.function == "stand_in" or True in flags
+
+
+@dataclass(frozen=True)
+class Fit:
+    node: str
+    calibration: dict[str, Any]
+    plots: list[bytes]  # PNGs
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    experiment: Experiment
+    command: dict[str, Any]  # the head of run.json
+    status: dict[str, Any]
+    nodes: list[Node]
+    fits: list[Fit]
+
+    @property
+    def results(self) -> dict[str, Any]:
+        result = self.status.get("result")
+        return result if isinstance(result, dict) else {} if result is None else {"result": result}
+
+
+def read_runs(names: Sequence[str], results: Path) -> list[Run]:
+    """Each once, labelled by its name, or by its folder where names repeat."""
+    by_folder = {(each := experiment_named(name, results)).folder.resolve(): each for name in names}
+    distinct = len({each.name for each in by_folder.values()}) == len(by_folder)
+    return [_read(each, each.name if distinct else str(each.folder)) for each in by_folder.values()]
+
+
+def _read(experiment: Experiment, label: str) -> Run:
+    status, (command, records) = status_of(experiment), read_records(experiment)
+    latest, nodes = {each["name"]: each for each in status["nodes"]}, []
+    for record in records:
+        for name in ("env_steps", "wall_seconds", "metrics"):
+            setattr(record, name, latest.get(record.name, vars(record))[name])
+        state = "finished" if record.state == "finished" else status["state"]
+        nodes.append(Node(record, state, _curves(experiment.folder / "tensorboard" / record.name)))
+    fitted = [node.record.name for node in nodes if (node.record.function, node.state) == ("fit_simulator", "finished")]
+    return Run(label, experiment, command, status, nodes, [fit for name in fitted if (fit := _fit(experiment, name))])
+
+
+def _curves(folder: Path) -> dict[str, Curve]:
+    curves: dict[str, Curve] = {}
+    for event in read_events(folder):
+        for value in event.summary.value:
+            if math.isfinite(value.simple_value):
+                curves.setdefault(value.tag, []).append((event.step, value.simple_value))
+    return curves
+
+
+def _fit(experiment: Experiment, node: str) -> Fit | None:
+    folder = experiment.folder / "data" / node
+    if not (folder / "calibration.json").exists():
+        return None
+    plots = sorted(folder.glob("calibration*.png"), key=lambda path: (len(path.name), path.name))
+    return Fit(node, read_json(folder / "calibration.json"), [path.read_bytes() for path in plots])

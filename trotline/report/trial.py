@@ -1,0 +1,104 @@
+"""Playing a run's latest policy for its report: the clip, and what a robot did meanwhile.
+
+That runs the user's code, and perhaps an environment's own renderer. So it has a process of its own, whose crash or
+hang costs only the clip, and in which one run's modules never meet another's of the same name.
+"""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+
+import numpy as np
+from PIL import Image
+
+from models.errors import InputError
+from runtime.experiment import Experiment
+from trotline import video
+from trotline.conditions import pinned
+from trotline.playback import TOUR_SECONDS, Playback, RobotPlayback, playback_of
+from trotline.stored_runs import policy_nodes, read_trained
+
+SIZE = (480, 300)
+_FRAME_SECONDS = 0.06
+_PATIENCE = 60  # seconds
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Empty for a run with no policy. Arrays are by step."""
+
+    problem: str = ""
+    caption: str = ""
+    clip: bytes = b""  # a WebP
+    dt: float = 0.0
+    commands: dict[str, np.ndarray] = field(default_factory=dict)
+    measured: dict[str, np.ndarray] = field(default_factory=dict)  # for the commands that have a known meaning
+    contacts: np.ndarray | None = None  # (steps, legs) bool
+    falls: int = 0
+
+
+def trial_of(experiment: Experiment) -> Trial:
+    try:
+        if not policy_nodes(experiment):
+            return Trial()
+    except InputError as error:
+        return Trial(problem=str(error))
+    spawning = multiprocessing.get_context("spawn")
+    ours, theirs = spawning.Pipe(duplex=False)
+    process = spawning.Process(target=_answer, args=(experiment, theirs))
+    process.start()
+    theirs.close()
+    try:
+        return ours.recv() if ours.poll(_PATIENCE) else Trial(problem=f"playing took over {_PATIENCE} s.")
+    except EOFError:
+        return Trial(problem="playing its policy crashed. `trotline play` shows how.")
+    finally:
+        process.kill()
+        process.join()
+
+
+def _answer(experiment: Experiment, pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.alarm(2 * _PATIENCE)  # should the parent be killed first
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    try:
+        pipe.send(_play(experiment))
+    except Exception as error:
+        pipe.send(Trial(problem=str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"))
+
+
+def _play(experiment: Experiment) -> Trial:
+    trained = read_trained(experiment.name, experiment.results)
+    env, steps = pinned(trained.env, {}, randomized=False), []
+
+    def frames(playback: Playback, every: int) -> Iterator[Image.Image]:
+        for step in range(max(round(TOUR_SECONDS / playback.dt), 1)):
+            if step % every == 0:
+                yield video.captioned(playback, SIZE)
+            playback.step()
+            if isinstance(playback, RobotPlayback):
+                steps.append((playback.command.copy(), playback.motion))
+
+    with closing(playback_of(trained.actor, env, trained.seed, touring=True)) as playback:
+        every = max(round(_FRAME_SECONDS / playback.dt), 1)
+        clip = video.encode(frames(playback, every), ".webp", every * playback.dt)
+    caption = f"{trained.reference} on {playback.name}"
+    if not isinstance(playback, RobotPlayback):
+        return Trial(caption=caption, clip=clip)
+
+    def signal_of(name: str) -> np.ndarray:
+        return np.concatenate([getattr(motion, name) for _, motion in steps])
+
+    commands = dict(zip(playback.commands.ranges, np.transpose([command for command, _ in steps]), strict=True))
+    known = {
+        "forward": signal_of("velocity")[:, 0],
+        "left": signal_of("velocity")[:, 1],
+        "yaw_rate": signal_of("gyro")[:, 2],
+        "height": signal_of("height"),
+    }
+    measured = {name: known[name] for name in commands if name in known}
+    return Trial("", caption, clip, playback.dt, commands, measured, signal_of("foot_contact"), playback.endings)

@@ -1,0 +1,99 @@
+"""Filming a playback, and encoding the frames as a GIF, a WebP or an MP4."""
+
+import io
+import itertools
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from models.errors import InputError
+from runtime.files import StorageError
+from trotline.playback import Playback, Size
+
+FORMATS = (".mp4", ".gif", ".webp")
+_MOST_PIXELS = 6e8  # in all the frames of a GIF or a WebP, which are held in memory
+_GIF_COLOURS = 63
+
+
+def framed(playback: Playback, size: Size) -> Image.Image:
+    picture = Image.fromarray(playback.picture(size))
+    return picture if picture.size == size else ImageOps.pad(picture, size, color="white")
+
+
+def captioned(playback: Playback, size: Size) -> Image.Image:
+    frame, letters = framed(playback, size), max(round(min(size[1], 0.6 * size[0]) / 22), 10)
+    draw, font = ImageDraw.Draw(frame), ImageFont.load_default(letters)
+    for line, text in enumerate((playback.name, playback.status())):
+        draw.text((0.8 * letters, (0.5 + 1.3 * line) * letters), text, (45, 55, 70), font)
+    return frame
+
+
+def film(playback: Playback, count: int, every: int, size: Size) -> Iterator[Image.Image]:
+    """`count` frames, `every` steps apart."""
+    for _ in range(count):
+        yield captioned(playback, size)
+        for _ in range(every):
+            playback.step()
+
+
+def check_encodable(suffix: str, count: int, size: Size) -> None:
+    if suffix == ".mp4":
+        _ffmpeg()
+    elif count * size[0] * size[1] > _MOST_PIXELS:
+        raise InputError(f"{count} frames of this size are too much for a {suffix}. Ask for less, or for an .mp4.")
+
+
+def encode(frames: Iterator[Image.Image], suffix: str, seconds_a_frame: float) -> bytes:
+    if suffix == ".mp4":
+        return _mp4(frames, 1 / seconds_a_frame)
+    first, *rest = _with_one_palette(list(frames)) if suffix == ".gif" else frames
+    encoded, duration = io.BytesIO(), round(1000 * seconds_a_frame)
+    options = {"format": "gif"} if suffix == ".gif" else {"format": "webp", "quality": 60, "method": 0}
+    first.save(encoded, save_all=True, append_images=rest, duration=duration, loop=0, **options)
+    return encoded.getvalue()
+
+
+def _with_one_palette(frames: list[Image.Image]) -> list[Image.Image]:
+    """Without dithering too, so that what stands still is stored once, and does not flicker."""
+    samples, (width, height) = frames[:: max(len(frames) // 6, 1)], frames[0].size
+    sheet = Image.new("RGB", (width, height * len(samples)))
+    for index, sample in enumerate(samples):
+        sheet.paste(sample, (0, index * height))
+    palette = sheet.quantize(_GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=3)
+    return [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
+
+
+def _ffmpeg() -> str:
+    with suppress(ImportError, RuntimeError):
+        import imageio_ffmpeg
+
+        return imageio_ffmpeg.get_ffmpeg_exe()
+    if found := shutil.which("ffmpeg"):
+        return found
+    raise InputError("an .mp4 needs ffmpeg. Run `pip install imageio-ffmpeg`, or ask for a .gif, which needs nothing.")
+
+
+def _mp4(frames: Iterator[Image.Image], rate: float) -> bytes:
+    """H.264 as every player takes it, which means 4:2:0 colour and even sides."""
+    first = next(frames)
+    with tempfile.TemporaryDirectory(prefix="trotline-") as folder:
+        file, log = Path(folder, "video.mp4"), Path(folder, "log")
+        source = f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {rate:.6g} -i -"
+        target = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset veryfast -pix_fmt yuv420p -movflags +faststart"
+        words = [_ffmpeg(), "-loglevel", "error", *source.split(), *target.split(), str(file)]
+        with (
+            log.open("wb") as errors,
+            suppress(BrokenPipeError),  # it has failed, and its log says why
+            subprocess.Popen(words, stdin=subprocess.PIPE, stderr=errors) as encoder,
+        ):
+            assert encoder.stdin
+            for frame in itertools.chain([first], frames):
+                encoder.stdin.write(frame.tobytes())
+        if encoder.wait():
+            raise StorageError(f"{words[0]} could not make the video: {log.read_text(errors='replace').strip()}")
+        return file.read_bytes()
