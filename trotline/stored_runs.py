@@ -118,7 +118,8 @@ def _trained_in(experiment: Experiment, records: Sequence[NodeRecord], node: str
         return len(description.differences(given)) if given else env.stand_in
 
     misfit = InputError(f"no node of {experiment.name} returned an environment, so there is none to act in.")
-    for env in sorted(reversed([env for _, env in _environments(experiment, records[: position + 1])]), key=unlikeness):
+    latest_first = [env for _, env in _environments(experiment, records[position::-1])]
+    for env in sorted(latest_first, key=unlikeness):
         try:
             actor.columns(env.spaces)
         except InputError as error:

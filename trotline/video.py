@@ -53,7 +53,7 @@ def encode(frames: Iterator[Image.Image], suffix: str, seconds_a_frame: float) -
         return _mp4(frames, 1 / seconds_a_frame)
     first, *rest = _with_one_palette(list(frames)) if suffix == ".gif" else frames
     encoded, duration = io.BytesIO(), round(1000 * seconds_a_frame)
-    options = {"format": "gif"} if suffix == ".gif" else {"format": "webp", "quality": 60, "method": 0}
+    options = {"format": "gif"} if suffix == ".gif" else {"format": "webp", "quality": 50, "method": 0}
     first.save(encoded, save_all=True, append_images=rest, duration=duration, loop=0, **options)
     return encoded.getvalue()
 

@@ -53,7 +53,7 @@ class Camera:
         picture = Image.new("RGB", view.size, _HAZE)
         self._draw_ground(picture, view, row, motion.position[row])
         self._draw_shadow(picture, view, row, shapes)
-        nearness = np.zeros(view.size[::-1], np.float32)
+        nearness = np.zeros(picture.width * picture.height, np.float32)
         for body, corners, normals in shapes:
             _draw_shape(picture, nearness, view, corners, normals, self._colours[body])
         return np.array(picture.reduce(_FINE))
@@ -137,20 +137,21 @@ def _draw_shape(
     left, top, right, bottom = box
     numbered = Image.new("I", (right - left, bottom - top), -1)
     _fill(numbered, pixels - (left, top), list(range(len(pixels))))
-    rows, columns = np.nonzero((faces := np.asarray(numbered)) >= 0)
-    face = faces[rows, columns]
-    a, b, c = view.axes @ (normals[facing] / offsets[facing, None]).T
-    x, y = (columns + left - view.size[0] / 2) / view.focal, (rows + top - view.size[1] / 2) / view.focal
-    near = np.clip(a[face] * x + b[face] * y + c[face], 1 / depth.max(), 1 / depth.min())
-    before = nearness[top:bottom, left:right]
-    wins = near > before[rows, columns]
-    rows, columns = rows[wins], columns[wins]
-    before[rows, columns] = near[wins]
+    faces = np.asarray(numbered).ravel()
+    covered = np.flatnonzero(faces >= 0)
+    face, rows = faces.take(covered), covered // numbered.width
+    columns = covered - rows * numbered.width
+    a, b, c = view.axes @ (normals[facing] / offsets[facing, None]).T / [[view.focal], [view.focal], [1]]
+    c += a * (left - view.size[0] / 2) + b * (top - view.size[1] / 2)
+    near = np.clip(a.take(face) * columns + b.take(face) * rows + c.take(face), 1 / depth.max(), 1 / depth.min())
+    places = (rows + top) * view.size[0] + columns + left
+    wins = near > nearness.take(places)
+    nearness[places[wins]] = near[wins]
 
-    lit = 0.62 + 0.3 * (normals[facing] @ view.light) - 0.18 * (normals[facing] @ view.axes[2])
+    lit = 0.62 + normals[facing] @ (0.3 * view.light - 0.18 * view.axes[2])
     shades = np.column_stack([np.minimum(lit, 1)[:, None] * colour, np.full(len(lit), 255)]).astype(np.uint8)
-    layer = np.zeros(faces.shape, np.uint32)
-    layer[rows, columns] = shades.view(np.uint32)[face[wins], 0]
+    layer = np.zeros(len(faces), np.uint32)
+    layer[covered] = shades.view(np.uint32).take(face) * wins
     drawn = Image.frombuffer("RGBA", numbered.size, layer.tobytes())
     picture.paste(drawn, box, drawn)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from environments.robots.model import Shape
 
-_AROUND = 16  # faces around a round shape
+_AROUND = 12  # faces around a round shape
 _ARC = np.linspace(0, np.pi / 2, 4)  # a quarter of a sphere's outline
 
 

@@ -14,6 +14,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _RIGHT, _TOP, _BOTTOM = 14, 8, 20  # margins
 _MOST_POINTS = 500  # on a line; more are averaged
 _FEW_POINTS = 12  # and up to this many are marked
+_NOISY_POINTS = 25  # a noisy line with more is smoothed
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Line:
     label: str
     colour: str
     points: Sequence[tuple[float, float]] | np.ndarray
+    noisy: bool = False  # then it is drawn faintly, under its running mean
 
 
 def colour(index: int) -> str:
@@ -41,9 +43,12 @@ def line_chart(title: str, lines: Sequence[Line], size: tuple[int, int] = (270, 
         y = f"{frame.y(value):.1f}"
         marks += [tag("line", x1=left, x2=size[0] - _RIGHT, y1=y, y2=y), tag("text.y", text, x=left - 5, y=y)]
     for line, each in zip(lines, points, strict=True):
-        placed = [(f"{frame.x(x):.1f}", f"{frame.y(y):.1f}") for x, y in each.tolist()]
+        placed = frame.place(each)
         hint = tag("title", f"{line.label}: ends at {line.points[-1][1]:.4g}")
         dots = [tag("circle", cx=x, cy=y, r=2.2) for x, y in placed if len(placed) <= _FEW_POINTS]
+        if line.noisy and len(each) > _NOISY_POINTS:
+            marks.append(tag("polyline.raw", points=" ".join(map(",".join, placed)), stroke=line.colour))
+            placed = frame.place(_running_mean(each))
         path = tag("polyline", points=" ".join(map(",".join, placed)), stroke=line.colour)
         marks.append(tag("g", hint, path, *dots, fill=line.colour))
     return _figure(title, size, marks)
@@ -77,7 +82,7 @@ def ticks(low: float, high: float, most_gaps: int) -> list[float]:
 
 def labels(values: Sequence[float]) -> list[str]:
     largest = max(map(abs, values))
-    unit, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if largest >= 2 * each[0]), (1, ""))
+    unit, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if largest >= each[0]), (1, ""))
     return [f"{value / unit:.6g}{suffix}".replace("e-0", "e-") if value else "0" for value in values]
 
 
@@ -91,8 +96,11 @@ class _Frame:
     def x(self, value: np.ndarray | float) -> np.ndarray:
         return np.asarray(np.interp(value, self.x_range, (self.left, self.size[0] - _RIGHT)))
 
-    def y(self, value: float) -> float:
-        return float(np.interp(value, self.y_range, (self.size[1] - _BOTTOM, _TOP)))
+    def y(self, value: np.ndarray | float) -> np.ndarray:
+        return np.asarray(np.interp(value, self.y_range, (self.size[1] - _BOTTOM, _TOP)))
+
+    def place(self, points: np.ndarray) -> list[tuple[str, str]]:
+        return [(f"{x:.1f}", f"{y:.1f}") for x, y in zip(self.x(points[:, 0]), self.y(points[:, 1]), strict=True)]
 
     def x_axis(self) -> list[Element]:
         low, high = self.x_range
@@ -109,6 +117,12 @@ def _thinned(points: np.ndarray) -> np.ndarray:
     if len(points) <= _MOST_POINTS:
         return points
     return np.array([part.mean(axis=0) for part in np.array_split(points, _MOST_POINTS)])
+
+
+def _running_mean(points: np.ndarray) -> np.ndarray:
+    """Of the steps too, so that it neither lags nor overshoots at the ends."""
+    reach = len(points) // 50 + 1
+    return np.array([points[max(k - reach, 0) : k + reach + 1].mean(axis=0) for k in range(len(points))])
 
 
 def _figure(title: str, size: tuple[int, int], marks: Sequence[Element]) -> Element:

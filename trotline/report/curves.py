@@ -1,16 +1,15 @@
 """The report's sections of logged curves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from trotline.report.charts import Line, colour, line_chart, swatch
 from trotline.report.markup import folded, tag
 from trotline.report.runs import Run
 
-_RETURNS = ("episode/return", "evaluation/mean_return", "episode/length")
 _NOTES = {
-    "Learning curves": "By environment steps. Training episodes (episode/) have exploration noise, and any "
-    "randomisation as wide as it has grown. Evaluation has no noise, and draws from the whole limits.",
+    "Learning curves": "By environment steps; a bold line over a faint one is its running mean. Training episodes "
+    "have exploration noise, and evaluation has none. Under ADR, evaluation draws from the whole limits throughout.",
     "Reward terms": "Each weighted term's mean a step, by environment steps.",
     "ADR bounds": "Each bound of automatic domain randomisation, by environment steps. width is the mean share of the "
     "way to their limits that the bounds have come.",
@@ -22,8 +21,7 @@ def sections(runs: Sequence[Run]) -> Iterator[tuple[str, list[Element]]]:
     charts = _of_policies(runs)
     rewards = {name.removeprefix("reward/"): charts.pop(name) for name in list(charts) if name.startswith("reward/")}
     bounds = {name.removeprefix("adr/"): charts.pop(name) for name in list(charts) if name.startswith("adr/")}
-    errors = [name for name in charts if name.startswith(("episode/", "evaluation/")) and _is_error(name)]
-    main = {name: charts.pop(name) for name in [*_RETURNS, *sorted(errors)] if name in charts}
+    main = {name: charts.pop(name) for name in _headlines(list(charts)) if name in charts}
     if not main:
         main, charts = charts, {}
     bounds = dict(sorted(bounds.items(), key=lambda item: item[0] != "width"))
@@ -35,8 +33,12 @@ def sections(runs: Sequence[Run]) -> Iterator[tuple[str, list[Element]]]:
         yield "Other nodes' curves", others
 
 
-def _is_error(name: str) -> bool:
-    return name.endswith(("_error", "_rate"))
+def _headlines(names: Collection[str]) -> Iterator[str]:
+    """The return, and then the task's errors and rates, or the length where it has none."""
+    for group, mean in (("episode/", ""), ("evaluation/", "mean_")):
+        errors = [name for name in names if name.startswith(group) and name.endswith(("_error", "_rate"))]
+        yield f"{group}{mean}return"
+        yield from errors or [f"{group}{mean}length"]
 
 
 def _of_policies(runs: Sequence[Run]) -> dict[str, list[Line]]:
@@ -47,7 +49,8 @@ def _of_policies(runs: Sequence[Run]) -> dict[str, list[Line]]:
         for index, node in enumerate(node for node in run.nodes if node.trains_policy):
             key = (run.label, colour(run_index)) if len(runs) > 1 else (node.record.name, colour(index))
             for name, curve in node.curves.items():
-                charts.setdefault(name, []).append(Line(*key, [(before + step, value) for step, value in curve]))
+                points = [(before + step, value) for step, value in curve]
+                charts.setdefault(name, []).append(Line(*key, points, name.startswith(("episode/", "reward/"))))
             before += node.record.env_steps
     return charts
 

@@ -166,13 +166,11 @@ def _pipeline(run: Run) -> list[Element]:
 def _details(node: Node) -> Element:
     record = node.record
     figures = {name: value for name, value in record.metrics.items() if "/" not in name}
-    prefix = "evaluation/"
-    figures = figures or {name: value for name, value in record.metrics.items() if name == f"{prefix}mean_return"}
-    bulky = [name for name, value in record.arguments.items() if isinstance(value, str) and value[:1].isupper()]
-    settings = {
+    figures = figures or {name: value for name, value in record.metrics.items() if name == "evaluation/mean_return"}
+    settings = {  # an object, such as an environment, is listed by its type and then by its parts, which are left out
         name: value
         for name, value in record.arguments.items()
-        if value is not None and name != "--seed" and name.partition(".")[0] not in set(bulky) - {name}
+        if value is not None and name != "--seed" and not ("." in name and name.partition(".")[0] in record.arguments)
     }
     steered = [tag("p", f"changed while it ran: {shown(change)}") for change in record.live_changes]
     return tag("div", _pairs(figures), *steered, folded("settings", _pairs(settings | record.choices)))

@@ -25,7 +25,7 @@ summary { cursor: pointer; margin: 4px 0 }
 .grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(250px, 1fr)); gap: 10px 16px }
 .pair { display: flex; flex-wrap: wrap; gap: 8px 28px; align-items: flex-start }
 .pair > div { flex: 1 1 480px }
-.clip { flex: 0 1 480px }
+.clip { flex: 0 1 416px }
 .clip img { border-radius: 6px }
 figure { margin: 0; break-inside: avoid }
 figcaption { font-size: 13px; font-weight: 600 }
@@ -34,6 +34,7 @@ svg line { stroke: #e6e9ee }
 svg text { fill: #5c6674 }
 svg .x { text-anchor: middle }
 svg .y { text-anchor: end; dominant-baseline: central }
+svg .raw { opacity: 0.2; stroke-width: 1 }
 svg polyline { fill: none; stroke-width: 1.4; stroke-linejoin: round }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 14px; overflow-wrap: normal; font-variant-numeric: tabular-nums }

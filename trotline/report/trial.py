@@ -22,7 +22,7 @@ from trotline.conditions import pinned
 from trotline.playback import TOUR_SECONDS, Playback, RobotPlayback, playback_of
 from trotline.stored_runs import policy_nodes, read_trained
 
-SIZE = (480, 300)
+SIZE = (416, 260)
 _FRAME_SECONDS = 0.06
 _PATIENCE = 60  # seconds
 
