@@ -21,7 +21,7 @@ class Keys:
         if not isinstance(playback, RobotPlayback):
             return always
         steering = [
-            (f"{more.title()} / {less.title()}", name)
+            (f"{more.title()} / {less.title()}", f"±{name}")
             for (more, less), (name, (low, high)) in zip(_PAIRS, playback.commands.ranges.items(), strict=False)
             if low < high
         ]

@@ -118,7 +118,7 @@ class RobotPlayback(Playback):
 
     def status(self) -> str:
         asked = "   ".join(
-            f"{name} {value:+.2f}" for name, value in zip(self.commands.ranges, self.command, strict=True)
+            f"{name} {value:+z.2f}" for name, value in zip(self.commands.ranges, self.command, strict=True)
         )
         return f"command:   {asked}" + (f"   falls: {self.endings}" if self.endings else "")
 

@@ -122,7 +122,7 @@ def _evaluate(arguments: argparse.Namespace) -> int:
     }
     if arguments.json:
         content = {"format": FORMAT, **header, "weights_sha256": trained.actor.sha256(), "figures": figures}
-        print(json.dumps(plain(content), indent=1))
+        console.say(json.dumps(plain(content), indent=1))
         return 0
     changes = settings | {name: header[name] for name in ("command", "randomized") if header[name]}
     console.say(f"{trained.reference} on {header['measured_on']}: {console.figures(changes | {'episodes': episodes})}")

@@ -57,6 +57,4 @@ def _measured(playback: Playback) -> str:
         return ""
     motion = playback.motion
     (forward, left, _), tilt = motion.velocity[0], math.degrees(math.acos(max(min(-motion.gravity[0, 2], 1), -1)))
-    return (
-        f"\nmeasured:  forward {forward:+.2f}   left {left:+.2f}   yaw_rate {motion.gyro[0, 2]:+.2f}   tilt {tilt:.0f}°"
-    )
+    return f"\nmeasured:  forward {forward:+z.2f}   left {left:+z.2f}   yaw_rate {motion.gyro[0, 2]:+z.2f}   tilt {tilt:.0f}°"
