@@ -11,10 +11,8 @@ import numpy as np
 from PIL import Image
 
 from environments.physics.parameters import CONTROL_DT, ENGINES
-from models.ops import NUMPY
-from runtime import codec
-from runtime.episodes import Episodes
-from runtime.references import locate, read_actor
+from trotline.playback import RobotPlayback
+from trotline.stored_runs import read_trained
 
 FRAMES, SETTLING_STEPS, STEPS = 8, 100, 400
 
@@ -26,21 +24,17 @@ def main() -> None:
     parser.add_argument("--command", type=float, nargs=3, default=(0.6, 0, 0))
     parser.add_argument("--engine", choices=ENGINES)
     arguments = parser.parse_args()
-    env = codec.load(arguments.experiment / "models/quadruped/result.npz").holding(arguments.command)
-    env = replace(env, engine=arguments.engine or env.engine)
-    actor = read_actor(locate(arguments.experiment.name, arguments.experiment.parent))
+    trained = read_trained(arguments.experiment.name, arguments.experiment.parent)
+    env = replace(trained.env.nominal().holding(arguments.command), engine=arguments.engine or trained.env.engine)
 
-    episodes = Episodes(env, 1, np.random.default_rng(0), evaluation=True)
-    simulator, columns, state = episodes.shard.simulator, actor.columns(env.spaces), actor.start(1)
+    playback = RobotPlayback(trained.actor, env, np.random.default_rng(0), touring=False)
     shown = SETTLING_STEPS + np.arange(FRAMES) / FRAMES / env.robot.gait.frequency // CONTROL_DT
     motions, frames = [], []
     for step in range(STEPS):
-        head, state = actor.head(NUMPY, episodes.observation[:, columns], state)
-        episodes.step(actor.actions.decode(NUMPY, head))
-        motions.append(motion := simulator.motion)
+        playback.step()
+        motions.append(playback.motion)
         if step in shown:
-            heading = np.degrees(np.arctan2(motion.rotation[0, 1, 0], motion.rotation[0, 0, 0]))
-            frames.append(simulator.render(0, 400, 300, azimuth=heading + 75))
+            frames.append(playback.picture((400, 300)))
     Image.fromarray(np.vstack([np.hstack(frames[:4]), np.hstack(frames[4:])])).save(arguments.picture)
 
     def steady(name: str) -> np.ndarray:

@@ -57,4 +57,5 @@ def _measured(playback: Playback) -> str:
         return ""
     motion = playback.motion
     (forward, left, _), tilt = motion.velocity[0], math.degrees(math.acos(max(min(-motion.gravity[0, 2], 1), -1)))
-    return f"\nmeasured:  forward {forward:+z.2f}   left {left:+z.2f}   yaw_rate {motion.gyro[0, 2]:+z.2f}   tilt {tilt:.0f}°"
+    speeds = f"forward {forward:+z.2f}   left {left:+z.2f}   yaw_rate {motion.gyro[0, 2]:+z.2f}"
+    return f"\nmeasured:  {speeds}   tilt {tilt:.0f}°"

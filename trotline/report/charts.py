@@ -82,7 +82,7 @@ def ticks(low: float, high: float, most_gaps: int) -> list[float]:
 
 def labels(values: Sequence[float]) -> list[str]:
     largest = max(map(abs, values))
-    unit, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if largest >= each[0]), (1, ""))
+    unit, suffix = (1e6, "M") if 1e6 <= largest < 1e10 else (1e3, "k") if 1e4 <= largest < 1e6 else (1, "")
     return [f"{value / unit:.6g}{suffix}".replace("e-0", "e-") if value else "0" for value in values]
 
 

@@ -1,5 +1,6 @@
 """The report's sections of logged curves."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
@@ -11,8 +12,8 @@ _NOTES = {
     "Learning curves": "By environment steps; a bold line over a faint one is its running mean. Training episodes "
     "have exploration noise, and evaluation has none. Under ADR, evaluation draws from the whole limits throughout.",
     "Reward terms": "Each weighted term's mean a step, by environment steps.",
-    "ADR bounds": "Each bound of automatic domain randomisation, by environment steps. width is the mean share of the "
-    "way to their limits that the bounds have come.",
+    "ADR bounds": "The bounds that automatic domain randomisation moves, by environment steps. The first chart is the "
+    "mean share of the way to their limits that they have come.",
 }
 
 
@@ -20,11 +21,12 @@ def sections(runs: Sequence[Run]) -> Iterator[tuple[str, list[Element]]]:
     """A colour is a node's, or a run's where several are compared."""
     charts = _of_policies(runs)
     rewards = {name.removeprefix("reward/"): charts.pop(name) for name in list(charts) if name.startswith("reward/")}
-    bounds = {name.removeprefix("adr/"): charts.pop(name) for name in list(charts) if name.startswith("adr/")}
+    bounds: dict[str, list[Line]] = {}
+    for name in sorted((name for name in charts if name.startswith("adr/")), key=lambda name: name != "adr/width"):
+        bounds.setdefault(re.sub(r"^adr/|_(low|high)$", "", name), []).extend(charts.pop(name))
     main = {name: charts.pop(name) for name in _headlines(list(charts)) if name in charts}
     if not main:
         main, charts = charts, {}
-    bounds = dict(sorted(bounds.items(), key=lambda item: item[0] != "width"))
     for (title, note), group in zip(_NOTES.items(), (main, rewards, bounds), strict=True):
         if group:
             more = [folded(f"{len(charts)} more curves", _grid(charts))] if charts and group is main else []

@@ -28,9 +28,10 @@ def render(runs: Sequence[Run], trials: Sequence[Trial]) -> str:
         return [element for name, part in zip(names, parts, strict=True) if part for element in (*name, *part)]
 
     title = " · ".join(run.label for run in runs) if len(runs) < 4 else f"{len(runs)} runs compared"
+    behaviour = ("Behaviour", by_run([list(_behaviour(trial, colour(k))) for k, trial in enumerate(trials)]))
+    logged = list(curves.sections(runs))
     sections = [
-        ("Behaviour", by_run([list(_behaviour(trial, colour(k))) for k, trial in enumerate(trials)])),
-        *curves.sections(runs),
+        *([behaviour, *logged] if len(runs) == 1 else [*logged, behaviour]),
         ("Calibration", by_run([[each for fit in run.fits for each in _calibration(fit)] for run in runs])),
         ("Pipeline", by_run([_pipeline(run) for run in runs])),
     ]
@@ -49,7 +50,7 @@ def render(runs: Sequence[Run], trials: Sequence[Trial]) -> str:
         tag("h1", title),
         tag("nav", *(tag("a", name, href=f"#part{k}") for k, (name, _) in enumerate(sections))),
         *(_overview(runs[0]) if len(runs) == 1 else [_comparison(runs)]),
-        *(tag("p.notice", f"{run.label}: " * (len(runs) > 1) + text) for run in runs for text in _notices(run)),
+        *_notices(runs),
         *(tag("section", tag("h2", name), *content, id=f"part{k}") for k, (name, content) in enumerate(sections)),
         tag("footer", f"Written by Trotline on {time.strftime('%Y-%m-%d at %H:%M %Z')}."),
     )
@@ -79,28 +80,39 @@ def _overview(run: Run) -> list[Element]:
 
 
 def _comparison(runs: Sequence[Run]) -> Element:
-    """Settings that differ between the runs are marked."""
+    """What the runs have in common is grey, and their results are bold."""
     rows: list[list[Element | str]] = []
     for group, marked in (([_facts(run) for run in runs], False), ([run.results for run in runs], True)):
         for name in sorted(dict.fromkeys(name for each in group for name in each), key=lambda n: n.endswith(" taken")):
             cells = [shown(each.get(name)) for each in group]
             kind = "b" if marked else "span" if len(set(cells)) > 1 else "span.same"
             rows.append([tag(kind, text) for text in (name, *cells)])
-    return table(["", *(swatch(run.label, colour(k)) for k, run in enumerate(runs))], rows)
+    return tag("div.even", table(["", *(swatch(run.label, colour(k)) for k, run in enumerate(runs))], rows))
 
 
-def _notices(run: Run) -> Iterator[str]:
+def _notices(runs: Sequence[Run]) -> Iterator[Element]:
+    concerned: dict[str, list[str]] = {}
+    for run in runs:
+        for text in _caveats(run):
+            concerned.setdefault(text, []).append(run.label)
+    for text, labels in concerned.items():
+        yield tag("p.notice", tag("b", f"{', '.join(labels)}: ") if len(labels) < len(runs) else None, text)
+
+
+def _caveats(run: Run) -> Iterator[str]:
     if (state := run.status["state"]) != "finished":
         where = f" in {run.status['node']}" if run.status["node"] else ""
         reason = str(run.status.get("reason") or "").strip().splitlines()[-1:]
-        yield f"This run is unfinished ({': '.join([state + where, *reason])}). The page shows how far it has come."
+        yield f"Unfinished ({': '.join([state + where, *reason])}). The page shows how far it has come."
     if any(node.on_stand_in for node in run.nodes):
         yield (
-            "The “real” machine of this run is a simulated stand-in. Its recordings, the calibration and the gaps that "
+            "The “real” machine is a simulated stand-in. Its recordings, the calibration and the gaps that "
             "come from them, and the figures measured on it, are all simulated."
         )
     elif any(node.record.function == "quadruped" for node in run.nodes) and any(n.trains_policy for n in run.nodes):
-        yield "Every figure of the policy is simulated: none was measured on a real robot."
+        fitted = [source for node in run.nodes if (source := node.record.arguments.get("env.calibrated_on"))]
+        where = f"a simulator calibrated on {fitted[-1]}" if fitted else "simulation"
+        yield f"The policy was trained and evaluated in {where}, and not on a real robot."
 
 
 def _behaviour(trial: Trial, paint: str) -> Iterator[Element]:

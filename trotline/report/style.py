@@ -39,6 +39,8 @@ svg polyline { fill: none; stroke-width: 1.4; stroke-linejoin: round }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 14px; overflow-wrap: normal; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: baseline; padding: 4px 22px 4px 0; border-bottom: 1px solid #e6e9ee }
+.even td, .even th { overflow-wrap: anywhere; min-width: 110px }
+.even td:first-child { white-space: nowrap }
 td summary { margin: 0; font-size: 13px }
 td > span > small { display: block }
 """

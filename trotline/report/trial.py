@@ -5,7 +5,6 @@ hang costs only the clip, and in which one run's modules never meet another's of
 """
 
 import multiprocessing
-import os
 import signal
 from collections.abc import Iterator
 from contextlib import closing
@@ -64,7 +63,6 @@ def trial_of(experiment: Experiment) -> Trial:
 def _answer(experiment: Experiment, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.alarm(2 * _PATIENCE)  # should the parent be killed first
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     try:
         pipe.send(_play(experiment))
     except Exception as error:
