@@ -4,6 +4,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -136,9 +137,10 @@ class RobotPlayback(Playback):
 
 class GymPlayback(Playback):
     def __init__(self, actor: Actor, env: GymEnv, rng: np.random.Generator) -> None:
+        drawing: dict[str, Any] = env.arguments | {"render_mode": "rgb_array"}
         with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks, which is refused here
             try:
-                self._copy = gymnasium.make(env.id, **env.arguments | {"render_mode": "rgb_array"})
+                self._copy = gymnasium.make(env.id, **drawing)
             except TypeError:
                 self._copy = gymnasium.make(env.id, **env.arguments)
         if "rgb_array" not in self._copy.metadata.get("render_modes", ()):
@@ -153,9 +155,12 @@ class GymPlayback(Playback):
 
     def picture(self, size: Size) -> np.ndarray:
         try:
-            return np.asarray(self._copy.render(), np.uint8)[..., :3]
+            drawn: np.ndarray = np.asarray(self._copy.render())
         except gymnasium.error.DependencyNotInstalled as error:
             raise InputError(f"drawing {self.name} needs a package that is missing: {error}") from None
+        if drawn.ndim != 3:
+            raise InputError(f"{self.name} cannot be shown: its `render` returns no array of (height, width, 3).")
+        return drawn[..., :3].astype(np.uint8)
 
     def status(self) -> str:
         return f"episode {self.endings + 1}   return {self._return:.1f}"
