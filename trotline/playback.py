@@ -1,6 +1,7 @@
 """One policy acting in one environment, a step at a time, for someone to watch."""
 
 import math
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -137,6 +138,8 @@ class RobotPlayback(Playback):
 
 class GymPlayback(Playback):
     def __init__(self, actor: Actor, env: GymEnv, rng: np.random.Generator) -> None:
+        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # or pygame looks for a screen and a sound card
+            os.environ.setdefault(driver, "dummy")
         drawing: dict[str, Any] = env.arguments | {"render_mode": "rgb_array"}
         with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks, which is refused here
             try:

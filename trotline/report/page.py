@@ -66,7 +66,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "pipeline": command["pipeline"],
         **{name: value for name, value in (assigned | command["arguments"]).items() if value is not None},
         "--seed": command["seed"],
-        "steps taken": sum(node.record.env_steps for node in run.nodes),
+        "steps taken": sum(node.record.env_steps for node in run.nodes if node.record.function != "evaluate"),
         "time taken": console.duration(sum(node.record.wall_seconds for node in run.nodes)),
     }
 
@@ -121,7 +121,7 @@ def _behaviour(trial: Trial, paint: str) -> Iterator[Element]:
     if not trial.clip:
         return
     falls = f" Falls, each followed by a restart: {trial.falls}." if trial.falls else ""
-    about = f"{trial.caption}, with nominal physics.{falls}"
+    about = f"{trial.caption}.{falls}"
     clip, strips = tag("figure.clip", image(trial.clip, "webp", trial.caption), tag("p.note", about)), []
     for name, asked in trial.commands.items():
         times = trial.dt * np.arange(1, len(asked) + 1)

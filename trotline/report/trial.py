@@ -84,7 +84,7 @@ def _play(experiment: Experiment) -> Trial:
     with closing(playback_of(trained.actor, env, trained.seed, touring=True)) as playback:
         every = max(round(_FRAME_SECONDS / playback.dt), 1)
         clip = video.encode(frames(playback, every), ".webp", every * playback.dt)
-    caption = f"{trained.reference} on {playback.name}"
+    caption = f"{trained.reference} on {playback.name}" + ", with nominal physics" * bool(env.randomization)
     if not isinstance(playback, RobotPlayback):
         return Trial(caption=caption, clip=clip)
 
