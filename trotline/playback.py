@@ -13,9 +13,10 @@ import numpy as np
 from environments.base import Env, Shard, Step
 from environments.correction import corrected
 from environments.gym_env import GymEnv, GymShard
-from environments.physics.parameters import CONTROL_DT
+from environments.physics.parameters import CONTROL_DT, Physics
 from environments.physics.state import Motion
 from environments.quadruped import Quadruped, QuadrupedShard
+from environments.randomized import parameters_for
 from environments.tasks.task import Command
 from environments.tasks.tracking import Commands
 from models.actor import Actor
@@ -112,7 +113,7 @@ class RobotPlayback(Playback):
 
     def shove(self) -> None:
         """To its right, as hard as the hardest push that training draws by default."""
-        speed = 0.47 * math.sqrt(9.81 * self.robot.height)
+        speed = parameters_for(self.robot, Physics(), {})["push"].high
         self._steered.simulator.backend.kick(0, -speed * self.motion.rotation[0, :, 1] * (1, 1, 0))
 
     def picture(self, size: Size) -> np.ndarray:

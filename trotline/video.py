@@ -64,7 +64,7 @@ def _with_one_palette(frames: list[Image.Image]) -> list[Image.Image]:
     sheet = Image.new("RGB", (width, height * len(samples)))
     for index, sample in enumerate(samples):
         sheet.paste(sample, (0, index * height))
-    palette = sheet.quantize(_GIF_COLOURS, Image.Quantize.MAXCOVERAGE)
+    palette = sheet.quantize(_GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=3)
     return [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
 
 

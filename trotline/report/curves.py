@@ -29,7 +29,8 @@ def sections(runs: Sequence[Run]) -> Iterator[tuple[str, list[Element]]]:
         main, charts = charts, {}
     for (title, note), group in zip(_NOTES.items(), (main, rewards, bounds), strict=True):
         if group:
-            more = [folded(f"{len(charts)} more curves", _grid(charts))] if charts and group is main else []
+            folds = group is main and charts
+            more = [folded(f"{len(charts)} more curves", _legend(charts), _grid(charts))] if folds else []
             yield title, [tag("p.note", note), _legend(group), _grid(group), *more]
     if others := list(_of_other_nodes(runs)):
         yield "Other nodes' curves", others
