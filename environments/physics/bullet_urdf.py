@@ -11,15 +11,15 @@ from environments.robots.model import Robot, Shape
 _SKIN = 0.001  # m
 
 
-def robot_files(robot: Robot, visual: bool = False) -> dict[str, str]:
+def robot_files(robot: Robot) -> dict[str, str]:
     """By file name. PyBullet numbers links depth first, which is the robot's order: leg by leg."""
     files: dict[str, str] = {}
-    tag = "visual" if visual else "collision"
     parts = []
     for index, body in enumerate(robot.bodies):
         moments, axes = principal_axes(body.inertia)
         shapes = "".join(
-            f"<{tag}>{_origin(shape.position, shape.rotation)}<geometry>{_form(shape, files)}</geometry></{tag}>"
+            f"<collision>{_origin(shape.position, shape.rotation)}"
+            f"<geometry>{_form(shape, files)}</geometry></collision>"
             for shape in body.shapes
         )
         parts.append(_link(index, body.mass, moments, _origin(body.com, axes), shapes))
