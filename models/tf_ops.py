@@ -12,6 +12,8 @@ import tensorflow as tf
 
 __all__ = ["TENSORFLOW", "tf"]
 
+tf.get_logger().setLevel("ERROR")  # it takes several nodes' compiling their updates for one that is traced too often
+
 
 class _TensorFlow:
     tanh, relu, elu = staticmethod(tf.tanh), staticmethod(tf.nn.relu), staticmethod(tf.nn.elu)

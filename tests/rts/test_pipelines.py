@@ -50,7 +50,7 @@ def test_without_a_log_the_whole_chain_runs_and_every_output_names_the_stand_in(
     job = project.spawn(project.mpiexec, "-n", 4, *project.script, "exp", *SMALL.split()).finish()
     names = [node["name"] for node in project.summary()["nodes"]]
     assert names.index("export_first") < names.index("fit_simulator") < names.index("train_residual")
-    assert names[-3:] == ["fine_tune", "export", "evaluate"]
+    assert names[-3:] == ["fine_tune", "export", "evaluate"] and "tensorflow" not in job.output.lower()
     assert project.summary()["result"]["rmse_before"] > 0.04  # the other engine alone is far nearer than this
     for text in (
         job.output,
