@@ -73,7 +73,7 @@ def centred(parameters: dict[str, Parameter], nominal: Physics, spread: float = 
             width = spread * (below + above)
             below, above = min(width / 2, level), max(width / 2, width - level)
         elif name == "friction" and each.nominal:
-            below *= level / each.nominal
+            below, above = spread * below * level / each.nominal, spread * above
         high = min(level + above, MAX_DELAY) if name == "delay" else level + above
         moved[name] = replace(each, low=level - below, nominal=level, high=high)
     return moved

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from environments.physics.parameters import PHYSICS_DT, Physics
-from rts.unknowns import Unknown, assigned, restored
+from rts.unknowns import Unknown, assigned, rescaled, restored
 
 # From candidates to their residuals: by candidate and by log, (steps, columns).
 Residuals = Callable[[Sequence[Physics]], list[list[np.ndarray]]]
@@ -20,6 +20,7 @@ SURE_OFFSET = 0.005  # rad, likewise
 _PROBE = 0.02  # of a range: the step of a finite difference, wide enough to step over the jitter of contacts
 _RESOLUTION = 5e-4  # rad: no encoder is trusted to better than this
 _POLISHES = 10  # at most: they end when one gains under 1%
+_LEAP = 1.12
 _HARMLESS = 0.003  # a share of the error
 
 
@@ -70,6 +71,8 @@ def refine(
     offsets = [each for each in unknowns if each.field == "encoder_offset"]
     free = [each for each in unknowns if each not in offsets]
     found = _polish(residuals, found, free, _POLISHES)
+    if any(each.field == "motor_strength" for each in free):
+        found = _rescale(residuals, found, free)
     cost, margins, steps = _linearise(residuals, found, unknowns)
     estimates = {}
     for unknown, margin, step in zip(unknowns, margins.tolist(), steps.tolist(), strict=True):
@@ -113,6 +116,23 @@ def _polish(residuals: Residuals, physics: Physics, unknowns: Sequence[Unknown],
         if min(costs) < cost:
             physics = trials[int(np.argmin(costs))]
         if min(costs) > 0.99 * cost:
+            break
+    return physics
+
+
+def _rescale(residuals: Residuals, physics: Physics, unknowns: Sequence[Unknown]) -> Physics:
+    """A heavy robot with strong motors moves much like a light one with weak motors.
+
+    The valley between them is too flat for small steps to follow over the jitter of contacts, so this leaps along it.
+    """
+    cost, first = _cost(residuals([physics])[0]), physics
+    for factor in (1 / _LEAP, _LEAP):
+        while True:
+            trial = _polish(residuals, rescaled(physics, unknowns, factor), unknowns, 3)
+            if (lower := _cost(residuals([trial])[0])) > 0.99 * cost:
+                break
+            physics, cost = trial, lower
+        if physics is not first:
             break
     return physics
 

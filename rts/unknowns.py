@@ -24,6 +24,7 @@ class Unknown:
     low: float
     high: float
     joints: tuple[int, ...] = ()  # that share it, if it is by joint
+    beyond: float | None = None  # for a mass or a force: how much of it the model has already
 
     @property
     def width(self) -> float:
@@ -53,6 +54,7 @@ def unknowns_of(robot: Robot, names: Collection[Name], per_joint: bool) -> list[
         "ground_friction": (0.1, 1.5),
         "motor_strength": (0.4, 1.6),
     }
+    beyond = dict.fromkeys(("armature", "damping", "friction", "motor_strength"), 0.0) | {"payload": mass}
     alone = [(index,) for index in range(len(robot.joints))]
     places = range(max(len(leg.joints) for leg in robot.legs))
     alike = [tuple(leg.joints[place] for leg in robot.legs if place < len(leg.joints)) for place in places]
@@ -61,9 +63,9 @@ def unknowns_of(robot: Robot, names: Collection[Name], per_joint: bool) -> list[
         if name in names and name in BY_JOINT:
             for joints in alone if per_joint or name == "offset" else alike:
                 label = f"{name} of {robot.joint_names[joints[0]]}{' and its like' * (len(joints) > 1)}"
-                found.append(Unknown(label, BY_JOINT[name], low, high, joints))
+                found.append(Unknown(label, BY_JOINT[name], low, high, joints, beyond.get(name)))
         elif name in names:
-            found.append(Unknown(name, name.removeprefix("ground_"), low, high))
+            found.append(Unknown(name, name.removeprefix("ground_"), low, high, beyond=beyond.get(name)))
     return found
 
 
@@ -83,6 +85,13 @@ def assigned(physics: Physics, unknowns: Sequence[Unknown], values: Sequence[flo
         else:
             changes[unknown.field] = value
     return replace(physics, **changes)
+
+
+def rescaled(physics: Physics, unknowns: Sequence[Unknown], factor: float) -> Physics:
+    """With all masses and forces multiplied alike, as far as these unknowns can, which hardly changes the motion."""
+    scaling = [(each, each.beyond) for each in unknowns if each.beyond is not None]
+    values = [np.clip(factor * (each.read(physics) + own) - own, each.low, each.high) for each, own in scaling]
+    return assigned(physics, [each for each, _ in scaling], values)
 
 
 def restored(physics: Physics, model: Physics, unknown: Unknown) -> Physics:

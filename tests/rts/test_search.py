@@ -64,6 +64,18 @@ def test_a_calibration_gives_back_what_was_written(a1):
     assert Physics(**physics) == fitted and again.actuator.kd.tolist() == [1.5] * 12
 
 
+def test_a_fit_leaps_along_the_valley_between_a_load_and_weak_motors():
+    x, y, noise = np.random.default_rng(0).standard_normal((3, 20, 50))
+
+    def measure(candidates):  # a 10 kg robot with 2 kg and motors at 0.8. Only their ratio has a slope to follow
+        errors = [((10 + p.payload) / p.motor_strength - 15, round(p.motor_strength, 1) - 0.8) for p in candidates]
+        return [[0.01 * ratio * x + 0.02 * strength * y + 0.001 * noise] for ratio, strength in errors]
+
+    unknowns = [Unknown("m", "payload", 0, 10, beyond=10), Unknown("s", "motor_strength", 0.4, 1.6, beyond=0)]
+    physics, _ = search.refine(measure, Physics(), Physics(payload=5.0), unknowns)
+    assert physics.motor_strength == pytest.approx(0.8, abs=0.05) and physics.payload == pytest.approx(2, abs=0.75)
+
+
 def test_randomisation_is_centred_on_a_calibration_as_far_as_zero_allows(a1):
     usual = parameters_for(a1.robot, Physics(), {})
     usual |= {"payload": replace(usual["payload"], high=4.0), "delay": replace(usual["delay"], high=0.03)}
@@ -72,4 +84,5 @@ def test_randomisation_is_centred_on_a_calibration_as_far_as_zero_allows(a1):
     assert ends["payload"] == (2, 4) and ends["delay"] == pytest.approx((0, 0.015))
     given = centred({"payload": Parameter(0, 0, 2, given=True)}, Physics(payload=3.0), spread=0.5)["payload"]
     assert (given.low, given.high) == (0, 3)
-    assert ends["motor_strength"] == pytest.approx((0.925, 1.075)) and ends["friction"] == pytest.approx((0.15, 0.75))
+    assert ends["motor_strength"] == pytest.approx((0.925, 1.075))
+    assert ends["friction"] == pytest.approx((0.325, 0.625))
