@@ -38,12 +38,12 @@ def main() -> None:
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--engine", choices=ENGINES, default="mujoco")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--steps", type=int, default=2_000_000)
+    parser.add_argument("--steps", type=int, default=3_000_000)
     options = parser.parse_args()
     robot, other = load_robot("a1"), next(engine for engine in ENGINES if engine != options.engine)
     for way in options.ways:
         for seed in options.seeds:
-            folder, (source, settings) = options.results / f"{way}-{options.engine}-{seed}", WAYS[way]
+            folder, (source, settings) = options.results / f"{way}-{options.engine}-{options.steps}-{seed}", WAYS[way]
             run = runs.train(
                 folder, options.ranks, source, seed, {"engine": options.engine, "steps": options.steps, **settings}
             )

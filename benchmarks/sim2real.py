@@ -20,7 +20,7 @@ def main() -> None:
     stand_in = Physics(payload=0.2 * robot.mass, motor_strength=0.8, delay=0.015, joint_friction=0.4)
     for seed in options.seeds:
         for name, pipeline in (("sim2real", "sim2real"), ("distilled", "robust")):
-            folder = options.results / f"{name}-{options.engine}-{seed}"
+            folder = options.results / f"{name}-{options.engine}-{options.steps}-{seed}"
             run = runs.train(folder, options.ranks, pipeline, seed, {"engine": options.engine, "steps": options.steps})
             if pipeline == "sim2real":
                 runs.show(folder.name, run["result"])

@@ -9,7 +9,7 @@ FINE_TUNING: dict[str, Any] = {"learning_rate": 3e-4, "gamma": 0.98, "gae_lambda
 
 
 def pipeline(
-    robot: str = "a1", engine: str = "pybullet", steps: int = 2_000_000, calibration: str | None = None
+    robot: str = "a1", engine: str = "pybullet", steps: int = 3_000_000, calibration: str | None = None
 ) -> dict[str, float]:
     varied = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True)
     teacher = nodes.train_ppo(nodes.simple_actor(varied, latent=16), varied, steps=steps * 30 // 100)
