@@ -8,7 +8,7 @@ from pipelines.robust import FINE_TUNING
 def pipeline(
     robot: str = "a1",
     engine: str = "pybullet",
-    steps: int = 2_000_000,
+    steps: int | None = None,
     calibration: str | None = None,
     log: str | list[str] | None = None,
     kp: Gain = None,
@@ -18,6 +18,8 @@ def pipeline(
 ) -> dict[str, object]:
     if not log and (kp, kd, fixed_base, mapping) != (None,) * 4:
         raise nodes.InputError("kp, kd, fixed_base and mapping describe a log: give one with --set log=FILE.")
+    if steps is None:
+        steps = 1_500_000 if engine == "pybullet" else 2_000_000  # so that 2 cores take under a quarter of an hour
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True)
     real, fit, stand_in, lacking = [], {}, None, "a log of the robot walking"
     if log:
