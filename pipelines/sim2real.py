@@ -41,7 +41,7 @@ def pipeline(
     if real:
         disc = nodes.train_discrim(nodes.create_disc(env), real, student, env.nominal())
         if stand_in:
-            fit = nodes.fit_simulator(env, real, fixed_base=False)
+            fit = nodes.fit_simulator(env, real, fixed_base=False, trust_motors=False)
             env = fit["env"]
         env = nodes.train_residual(env, student, disc, real, steps=steps * 8 // 100)
         fresh = nodes.train_discrim(nodes.create_disc(env), real, student, env.nominal())

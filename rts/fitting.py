@@ -32,7 +32,8 @@ class FitSettings:
     kp: Positive | tuple[Positive, ...] | None = None  # the gains that the logs were taken with; unset, the robot's
     kd: NonNegative | tuple[NonNegative, ...] | None = None
     fixed_base: bool | None = None  # whether the robot hung in the air; unset, whichever replays each log better
-    parameters: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # unset, all that such logs can show
+    parameters: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # unset, the usual ones for such logs
+    trust_motors: bool = True  # if not, and `parameters` is unset, their strength is fitted too
     per_joint: bool = False  # give each joint values of its own, and not each place in a leg
     windows: Count = 20  # of each log, that every candidate replays
     generations: Count = 15
@@ -63,7 +64,9 @@ def fit(context: Context, env: Quadruped, logs: Sequence[Log], settings: FitSett
         context.log(generation, {"fit/error": cost})
         context.show(f"generation {generation}/{settings.generations}  error {cost:.4f} rad")
 
-    unknowns = unknowns_of(robot, settings.parameters or (HANGING if all(hanging) else WALKING), settings.per_joint)
+    usual: tuple[Name, ...] = HANGING if all(hanging) else WALKING
+    names = settings.parameters or (usual if settings.trust_motors else (*usual, "motor_strength"))
+    unknowns = unknowns_of(robot, names, settings.per_joint)
     searched = [each for each in unknowns if each.field != "encoder_offset"]
     budget = settings.generations if searched else 0, settings.population, int(context.rng().integers(2**31))
     found = search.evolve(measure, env.physics, searched, *budget, report)

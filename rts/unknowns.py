@@ -14,7 +14,7 @@ Name = Literal[
     "armature", "damping", "friction", "offset", "delay", "payload", "payload_x", "ground_friction", "motor_strength"
 ]
 HANGING: tuple[Name, ...] = ("armature", "damping", "friction", "offset", "delay")
-WALKING: tuple[Name, ...] = (*HANGING, "payload", "payload_x", "ground_friction", "motor_strength")
+WALKING: tuple[Name, ...] = (*HANGING, "payload", "payload_x", "ground_friction")
 
 
 @dataclass(frozen=True)
