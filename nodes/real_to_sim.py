@@ -59,7 +59,7 @@ def stand_in(env: Env, *, physics: Annotated[dict[str, Any] | None, KeysOf(Physi
 
 @node
 def generate_trans_batch(
-    actor: Actor, env: Env, *, rollout_nb: Count = 40, rollout_len: Count = 250, log_std: gap.LogStd | None = -1.5
+    actor: Actor, env: Env, *, rollout_nb: Count = 150, rollout_len: Count = 100, log_std: gap.LogStd | None = -1.5
 ) -> Transitions:
     """Record (state, change of state, action) while the actor acts with noise. `log_std=None` is no noise."""
     batch = recording.record(context(), actor, [env], rollout_nb, rollout_len, log_std)

@@ -37,7 +37,8 @@ def pipeline(
     if "joint_pos" in env.spaces.privileged:
         real, lacking = [], "a robot that senses its joint angles"
     elif stand_in:
-        real = [nodes.generate_trans_batch(student, stand_in, rollout_nb=min(max(steps // 31_250, 6), 60))]
+        rollouts = min(max(steps // 31_250, 6), 60)
+        real = [nodes.generate_trans_batch(student, stand_in, rollout_nb=rollouts, rollout_len=250)]
     if real:
         disc = nodes.train_discrim(nodes.create_disc(env), real, student, env.nominal())
         if stand_in:
