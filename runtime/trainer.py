@@ -96,7 +96,7 @@ def read_assignments(
         elif rest:
             overrides.setdefault(head, {})[rest] = text
         else:
-            of_nodes = [f"{node}.{key}" for node, kinds in NODES.items() if key in kinds[-1].parameters]
+            of_nodes = sorted(f"{node}.{key}" for node, kinds in NODES.items() if key in kinds[-1].parameters)
             error = unknown("argument", key, known, f"of the pipeline {name}")
             raise (InputError(f"{error} For a node's setting, write {' or '.join(of_nodes)}.") if of_nodes else error)
     arguments = {key: parameter.default for key, parameter in known.items()} | resolved(name, known, {}, own)

@@ -92,7 +92,8 @@ def teaching():
     shape = {"hidden": (16,), "latent": 4}
     teacher = nodes.train_ppo(nodes.simple_actor(env, **shape), env, epoch_nb=20, **QUICK)
     student = nodes.lstm_actor(env, memory=8, blindfold=True, **shape)
-    student = nodes.distill(student, teacher, env, epoch_nb=30, sequence_len=4, copy_layers=True, **QUICK)
+    quick = {name: value for name, value in QUICK.items() if name != "schedule"}
+    student = nodes.distill(student, teacher, env, epoch_nb=30, sequence_len=4, copy_layers=True, **quick)
     tuned = nodes.train_ppo(student, env, epoch_nb=1, sequence_len=4, **QUICK)
 
     def same_layers(actor):
