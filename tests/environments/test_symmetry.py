@@ -24,7 +24,7 @@ def upright(robot, count, rng):
     return Start(np.tile(robot.default_pose, (count, 1)), np.zeros((count, 3)), np.zeros((count, 3)))
 
 
-# Aliengo's two sides differ enough for its feet to leave the ground at other moments, so it gets one step.
+# Aliengo's centre of mass is 4 mm to the left, so its two runs soon differ in their contacts. It gets one step.
 @pytest.mark.parametrize(("name", "length"), [("a1", 6), ("aliengo", 1), ("servo8", 6)])
 def test_a_robot_given_mirrored_actions_moves_as_the_mirror_says(name, length):
     robot = load_robot(name)
