@@ -19,7 +19,7 @@ requirement() {
         rm -rf "$scratch/source"
         echo "$(ls "$scratch"/dist/*.whl)[mpich]"
         ;;
-    git) echo "trotline[mpich] @ git+file://$checkout" ;;
+    git) echo "trotline[mpich] @ git+file://localhost$checkout" ;;
     *) echo "error: choose among wheel and git, not '$1'." >&2 && return 2 ;;
     esac
 }
