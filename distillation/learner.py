@@ -11,11 +11,12 @@ from models.encoders import Encoded
 from models.errors import InputError
 from models.ops import NUMPY
 from models.spaces import Spaces
+from runtime.batched import between
 from runtime.behaviour import Behaviour
 from runtime.context import Context
-from runtime.on_policy import OnPolicyLearner, OnPolicySettings, Rate, between
+from runtime.on_policy import OnPolicyLearner, OnPolicySettings
 from runtime.rollouts import Rollout, as_sequences, stacked
-from runtime.settings import Count, NonNegative, Share
+from runtime.settings import Count, NonNegative, Rate, Share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +70,8 @@ class Distillation(OnPolicyLearner[DistillSettings]):
             columns["latent"] = stacked(rollouts, "latent")
         rate = between(s.learning_rate, s.learning_rate * s.final_rate_share, progress)
         knobs = {"learning_rate": rate, "latent_weight": s.latent_weight, "max_grad_norm": s.max_grad_norm}
-        (weights,), self.adam, figures = self._update(
-            [actor.weights], self.adam, as_sequences(rollouts, columns), self.minibatches(), knobs
+        (weights,), self.optimiser, figures = self._update(
+            [actor.weights], self.optimiser, as_sequences(rollouts, columns), self.minibatches(), knobs
         )
         self.actor = replace(actor, weights=weights)
         figures |= {"learning_rate": rate, "teacher_share": s.share_at(progress)}

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Continuous:
     high: np.ndarray
     center: np.ndarray  # the action for a sample of 0
     scale: np.ndarray  # and what a sample of 1 adds
+    continuous: ClassVar[bool] = True
 
     @classmethod
     def within(cls, low: np.ndarray, high: np.ndarray) -> "Continuous":
@@ -71,6 +73,7 @@ class Choices:
 
     counts: tuple[int, ...]
     first: tuple[int, ...]  # the number of each choice's first option
+    continuous: ClassVar[bool] = False
 
     @property
     def size(self) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from models.action_values import ActionCritic
 from models.actions import Actions
 from models.critic import Critic
 from models.errors import InputError, unknown
@@ -15,6 +16,8 @@ from models.normalizer import Normalizer
 from models.ops import Ops, Tensor
 from models.spaces import Spaces
 
+SDE_LOG_STD = "sde_log_std"  # the weight (features, actions) that state-dependent exploration adds
+
 
 @dataclass(frozen=True)
 class Actor:
@@ -23,7 +26,7 @@ class Actor:
     inputs: dict[str, int]  # the observation groups that it reads, with their sizes
     actions: Actions
     normalizer: Normalizer
-    critic: Critic | None = None  # left by the node that trained it, for the next to take over
+    critic: Critic | ActionCritic | None = None  # left by the node that trained it, for the next to take over
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # that randomisation has reached
     symmetric: bool = False  # whether its weights equal their mirror image
     env_steps: int = 0  # of training behind it
@@ -59,7 +62,8 @@ class Actor:
         if (mirror := spaces.mirror) is None:
             return None
         flips = self.network.flips(mirror.of_inputs(self.inputs), mirror.action)
-        return flips and flips | {"log_std": (Flip.of([0]), Flip.of(mirror.action.order))}
+        spreads = {"log_std": 1, SDE_LOG_STD: len(self.weights.get(SDE_LOG_STD, ()))}
+        return flips and flips | {name: (Flip.pairs(n), Flip.of(mirror.action.order)) for name, n in spreads.items()}
 
     def with_symmetry(self, spaces: Spaces, wanted: bool | None) -> "Actor":
         """Ready to be trained with or without the mirror constraint. None means: with it, where that can be."""

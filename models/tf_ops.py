@@ -23,7 +23,7 @@ class _TensorFlow:
         staticmethod(tf.nn.log_softmax),
     )
     sin, cos, abs = staticmethod(tf.sin), staticmethod(tf.cos), staticmethod(tf.abs)
-    sign, floor = staticmethod(tf.sign), staticmethod(tf.floor)
+    sign, floor, sqrt = staticmethod(tf.sign), staticmethod(tf.floor), staticmethod(tf.sqrt)
 
     def clip(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
         return tf.minimum(tf.maximum(x, low), high)

@@ -17,7 +17,8 @@ SCHEMA_VERSION = 3
 SIGNATURE = "serving_default"
 _FLOAT, _INT = schema.TensorType.FLOAT32, schema.TensorType.INT32
 _RENAMED = {"Sigmoid": "LOGISTIC", "Max": "MAXIMUM", "Min": "MINIMUM", "LogSoftmax": "LOG_SOFTMAX"}
-_ALIKE = ("Add", "Sub", "Mul", "Div", "Neg", "Tanh", "Relu", "Elu", "Exp", "Sin", "Cos", "Abs", "Sign", "Floor", "Cast")
+_ALIKE = ("Add", "Sub", "Mul", "Div", "Neg", "Abs", "Sign", "Floor", "Cast",
+          "Tanh", "Relu", "Elu", "Exp", "Sqrt", "Sin", "Cos")  # fmt: skip
 _PLAIN = _RENAMED | {kind: kind.upper() for kind in _ALIKE}  # those with the same inputs, and no options
 
 

@@ -15,7 +15,7 @@ from nodes.real_to_sim import (
     train_residual,
 )
 from nodes.results import evaluate, export
-from nodes.training import distill, train_ppo
+from nodes.training import distill, train_offpolicy, train_ppo
 from runtime.jobs import Worker
 from runtime.node import context, node
 from runtime.pulse import alive
@@ -45,6 +45,7 @@ __all__ = [
     "simple_actor",
     "stand_in",
     "train_discrim",
+    "train_offpolicy",
     "train_ppo",
     "train_residual",
 ]

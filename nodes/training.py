@@ -5,6 +5,8 @@ from typing import Any
 from distillation.learner import Distillation, DistillSettings
 from environments.base import Env
 from models.actor import Actor
+from offpolicy.learner import OffPolicy
+from offpolicy.settings import OffPolicySettings
 from ppo.learner import PPO
 from ppo.settings import PPOSettings
 from runtime.driver import drive
@@ -16,6 +18,13 @@ def train_ppo(actor: Actor, env: Env, **settings: Any) -> Actor:
     """Train with PPO, and return the actor as it is after the last update."""
     chosen = PPOSettings(**settings)
     return drive(context(), PPO(context(), actor, env, chosen), env, chosen)
+
+
+@node(settings=OffPolicySettings)
+def train_offpolicy(actor: Actor, env: Env, **settings: Any) -> Actor:
+    """Train from a replay buffer with `algo`: sac, td3, ddpg or dqn. Returns the actor as it is at the end."""
+    chosen = OffPolicySettings(**settings)
+    return drive(context(), OffPolicy(context(), actor, env, chosen), env, chosen)
 
 
 @node(settings=DistillSettings)

@@ -10,7 +10,7 @@ from runtime.rollouts import Rollout, stacked
 
 
 def advantages_and_returns(
-    critic: Critic, rollouts: Sequence[Rollout], gamma: float, gae_lambda: float
+    critic: Critic, rollouts: Sequence[Rollout], gamma: float, gae_lambda: float, trace: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Both (T, environments), in the reward's own units."""
     observation, truncated = stacked(rollouts, "observation"), stacked(rollouts, "truncated")
@@ -19,5 +19,5 @@ def advantages_and_returns(
     for part, rollout in zip(np.split(cut_value, len(rollouts), axis=1), rollouts, strict=True):
         part[rollout.truncated] = critic.value(rollout.cut_observation)
     reward, terminated = stacked(rollouts, "reward"), stacked(rollouts, "terminated")
-    advantage = gae(reward, value, terminated, truncated, cut_value[truncated], gamma, gae_lambda)
-    return advantage, advantage + value[:-1]
+    advantage = gae(reward, value, terminated, truncated, cut_value[truncated], gamma, gae_lambda, trace)
+    return advantage, value[:-1] + (advantage if trace is None else trace * advantage)

@@ -1,5 +1,6 @@
 """The PPO learner: from a batch of rollouts to new weights."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +12,14 @@ from models.critic import Critic
 from models.networks import Mlp
 from models.ops import NUMPY
 from ppo.batch import advantages_and_returns
+from ppo.sde import SdeSampling, with_sde
 from ppo.settings import PPOSettings, adapted_rate
 from runtime import console
+from runtime.batched import between
 from runtime.behaviour import Behaviour, Sampling
 from runtime.context import Context
-from runtime.on_policy import OnPolicyLearner, between
-from runtime.rollouts import Rollout, as_sequences, stacked
+from runtime.on_policy import OnPolicyLearner
+from runtime.rollouts import Rollout, as_sequences, from_sequences, stacked
 
 
 class PPO(OnPolicyLearner[PPOSettings]):
@@ -26,27 +29,33 @@ class PPO(OnPolicyLearner[PPOSettings]):
     )  # fmt: skip
 
     def __init__(self, context: Context, actor: Actor, env: Env, settings: PPOSettings) -> None:
+        if settings.sde_interval:
+            actor = with_sde(actor, context.rng("sde"))
         super().__init__(context, actor, env, settings)
         critic, symmetric = actor.critic if settings.reuse_critic else None, self.actor.symmetric
-        if critic and not critic.fits(env.spaces):
-            console.say(f"{context.name}: the actor's critic reads other observations, so a new one is trained")
-            critic = None
-        critic = critic or Critic.new(env.spaces, Mlp(settings.critic_hidden), context.rng("critic"), symmetric)
+        if not (isinstance(critic, Critic) and critic.fits(env.spaces)):
+            if critic:
+                console.say(f"{context.name}: the actor's critic has other inputs, so a new one is trained")
+            critic = Critic.new(env.spaces, Mlp(settings.critic_hidden), context.rng("critic"), symmetric)
         self.actor = replace(self.actor, critic=replace(critic, symmetric=critic.symmetric and symmetric))
         self._adaptive_rate = settings.learning_rate
 
     def behaviour(self, actor: Actor, epoch: int) -> Behaviour:
+        if self.settings.sde_interval:
+            return SdeSampling(actor, self.settings.adr_test_prob, self.settings.sde_interval)
         return Sampling(actor, self.settings.adr_test_prob)
 
     def prepare(self) -> None:
-        from ppo.update import compile_update
+        from ppo.update import compile_log_probs, compile_update
 
-        self._update = compile_update(self.actor, self.env.spaces, self.frozen)
+        self._update = compile_update(self.actor, self.env.spaces, self.frozen, bool(self.settings.sde_interval))
+        self._log_probs = compile_log_probs(self.actor, bool(self.settings.sde_interval))
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         s, spaces, progress = self.settings, self.env.spaces, self.epoch / self.epochs
-        assert self.actor.critic is not None
-        advantage, returns = advantages_and_returns(self.actor.critic, rollouts, s.gamma, s.gae_lambda)
+        assert isinstance(self.actor.critic, Critic)
+        trace = self._trace(rollouts) if s.vtrace else None
+        advantage, returns = advantages_and_returns(self.actor.critic, rollouts, s.gamma, s.gae_lambda, trace)
         seen = stacked(rollouts, "observation")[:-1].reshape(-1, spaces.size)
         sensed = seen[:, self.actor.columns(spaces)]
         actor, critic = self.observing(sensed), self.actor.critic.with_returns(returns).observing(seen, spaces)
@@ -64,8 +73,8 @@ class PPO(OnPolicyLearner[PPOSettings]):
             "entropy": between(s.entropy, s.final_entropy, progress),
             "max_grad_norm": s.max_grad_norm,
         }
-        (actor_weights, critic_weights), self.adam, figures = self._update(
-            [actor.weights, critic.weights], self.adam, as_sequences(rollouts, columns), self.minibatches(), knobs
+        (actor_weights, critic_weights), self.optimiser, figures = self._update(
+            [actor.weights, critic.weights], self.optimiser, as_sequences(rollouts, columns), self.minibatches(), knobs
         )
         self.actor = replace(actor, weights=actor_weights, critic=replace(critic, weights=critic_weights))
         if s.schedule == "adaptive":
@@ -74,9 +83,19 @@ class PPO(OnPolicyLearner[PPOSettings]):
 
         figures["learning_rate"] = knobs["learning_rate"]
         figures["explained_variance"] = float(1 - advantage.var() / (returns.var() + 1e-12))
-        if "log_std" in actor_weights:
-            figures["action_std"] = float(np.exp(actor_weights["log_std"]).mean())
+        if "log_std" in actor_weights:  # from the entropy, which holds for state-dependent noise too
+            figures["action_std"] = math.exp(figures["entropy"] / actor.actions.size) / math.sqrt(math.tau * math.e)
+        if trace is not None:
+            figures["trace"] = float(trace.mean())
         return {f"ppo/{name}": value for name, value in figures.items()}
+
+    def _trace(self, rollouts: list[Rollout]) -> np.ndarray:
+        """How much likelier each action (T, environments) is now than when it was taken, and at most 1."""
+        actor, then = self.actor, stacked(rollouts, "log_prob")
+        inputs = actor.normalizer(NUMPY, stacked(rollouts, "observation")[:-1, :, actor.columns(self.env.spaces)])
+        batch = as_sequences(rollouts, {"actor_input": inputs, "sample": stacked(rollouts, "sample")})
+        now = from_sequences(self._log_probs(actor.weights, batch), then.shape[1])
+        return np.exp(np.minimum(now - then, 0))[..., 0]
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"adaptive_rate": self._adaptive_rate}

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from runtime.on_policy import OnPolicySettings, between
-from runtime.settings import Count, NonNegative, Positive, Share
+from runtime.batched import between
+from runtime.on_policy import OnPolicySettings
+from runtime.settings import Count, Natural, NonNegative, Positive, Share
 
 RATE_LIMITS = (1e-6, 1e-2)  # of the adaptive learning rate
 
@@ -23,6 +24,8 @@ class PPOSettings(OnPolicySettings):
     final_entropy: NonNegative | None = None  # likewise
     critic_hidden: tuple[Count, ...] = (128, 64)  # of a new critic
     reuse_critic: bool = True  # take over the one that the actor carries, if it reads the same observations
+    sde_interval: Natural = 0  # steps between draws of state-dependent noise (gSDE); 0 for plain Gaussian noise
+    vtrace: bool = False  # correct returns and advantages for the staleness of rollouts
 
     def scheduled_rate(self, progress: float) -> float:
         """The learning rate once `progress` (0..1) of the budget is spent."""

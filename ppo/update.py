@@ -1,28 +1,44 @@
 """PPO's whole objective on a minibatch of sequences, and the compiled update that descends it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+import numpy as np
 
 from models.actor import Actor
+from models.critic import Critic
 from models.descent import Descent, Tensors, Trainable
 from models.ops import Tensor
 from models.spaces import Spaces
 from models.tf_ops import TENSORFLOW, tf
 from models.unroll import unroll
-from ppo import losses
+from ppo import losses, sde
 
 FIGURES = ("policy_loss", "value_loss", "entropy", "kl", "clipped_share")
 
 
-def compile_update(actor: Actor, spaces: Spaces, frozen: Collection[str]) -> Descent:
+def judge(actor: Actor, with_sde: bool, weights: Tensors, rows: Tensors) -> tuple[Tensor, Tensor]:
+    """The samples' log-probabilities under these weights of the actor, and the mean entropy."""
+    network, size = sde.with_features(actor) if with_sde else actor.network, actor.actions.size
+    head = _flat(unroll(network, weights, rows["actor_input"], rows["state"], rows["carry"])[0])
+    if with_sde:  # as in the paper, the noise does not shape the features
+        variance = sde.variance(TENSORFLOW, weights, tf.stop_gradient(head[:, size:]))
+        head, weights = head[:, :size], {"log_std": 0.5 * tf.math.log(variance)}
+    entropy = tf.reduce_mean(actor.actions.entropy(TENSORFLOW, weights, head))
+    return actor.actions.log_prob(TENSORFLOW, weights, head, _flat(rows["sample"])), entropy
+
+
+def compile_log_probs(actor: Actor, with_sde: bool) -> Callable[[Tensors, Tensors], np.ndarray]:
+    """From the actor's weights and a batch to its samples' log-probabilities (sequences, steps, 1)."""
+    compiled = tf.function(partial(judge, actor, with_sde), jit_compile=True, autograph=False)
+    return lambda weights, batch: np.reshape(compiled(weights, batch)[0], batch["carry"].shape)
+
+
+def compile_update(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde: bool = False) -> Descent:
     """For the weights of this actor and of its critic, in that order."""
     critic = actor.critic
-    assert critic is not None
-
-    def policy(weights: Tensors, rows: Tensors) -> tuple[Tensor, Tensor]:
-        """The samples' log-probabilities, and the mean entropy."""
-        head = _flat(unroll(actor.network, weights, rows["actor_input"], rows["state"], rows["carry"])[0])
-        entropy = tf.reduce_mean(actor.actions.entropy(TENSORFLOW, weights, head))
-        return actor.actions.log_prob(TENSORFLOW, weights, head, _flat(rows["sample"])), entropy
+    assert isinstance(critic, Critic)
+    policy = partial(judge, actor, with_sde)
 
     def prelude(weights: Sequence[Tensors], batch: Tensors) -> Tensors:
         return {"start_log_prob": tf.reshape(policy(weights[0], batch)[0], batch["log_prob"].shape)}

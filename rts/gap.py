@@ -15,8 +15,7 @@ from rts.transitions import Transitions
 from runtime import console
 from runtime.context import Context
 from runtime.files import write_json
-from runtime.on_policy import Rate
-from runtime.settings import Count
+from runtime.settings import Count, Rate
 
 LogStd = Annotated[float, Field(ge=-10, le=3)]
 MOST_STEPS, LONGEST_ROLLOUT = 10_000, 500  # of an epoch, where they are left to follow the real data

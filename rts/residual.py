@@ -24,11 +24,11 @@ from rts.multi_step import multi_step_error
 from rts.residual_task import ResidualTask
 from rts.transitions import Transitions
 from runtime import console
+from runtime.batched import between
 from runtime.context import Context
 from runtime.driver import drive
-from runtime.on_policy import Rate, between
 from runtime.rollouts import Rollout
-from runtime.settings import Count, Natural, Positive, Share
+from runtime.settings import Count, Natural, Positive, Rate, Share
 
 MEMORY = 16_384  # simulated transitions that are kept, as a uniform sample of all rounds
 WORTHWHILE = 0.05  # the share of the multi-step error that a correction must remove, to be kept

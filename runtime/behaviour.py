@@ -23,6 +23,10 @@ class Behaviour(ABC):
     def start(self, count: int) -> np.ndarray:
         return self.actor.start(count)
 
+    def for_rows(self, rows: slice) -> "Behaviour":
+        """For the shard that holds these of all the environments."""
+        return self
+
     @abstractmethod
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act: ...
 

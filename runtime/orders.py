@@ -96,7 +96,7 @@ class _Follower:
             case Build(env, plan, generation):
                 self._shards = plan.shards
                 for shard in range(worker.index, plan.shards, worker.count):
-                    self.collectors[shard] = Collector(env, plan, worker.rng("shard", shard, generation))
+                    self.collectors[shard] = Collector(env, plan, worker.rng("shard", shard, generation), shard)
             case Collect(behaviour, version):
                 for shard, collector in self.collectors.items():
                     self._flush()

@@ -21,14 +21,18 @@ class Plan:
     sequence_len: int = 1  # steps between the stored states of an actor with memory; divides `rollout_len`
 
     @classmethod
-    def of(cls, env: Env, environments: int, rollout_len: int, longest_sequence: int = 1) -> "Plan":
-        """Equal shards, so that any of their rollouts stack into a batch."""
-        size = _largest_divisor(environments, env.shard_size)
+    def of(cls, env: Env, environments: int, rollout_len: int, longest_sequence: int = 1, largest: int = 0) -> "Plan":
+        """Equal shards, whose rollouts stack into a batch; of at most `largest`, or else of the env's best size."""
+        size = _largest_divisor(environments, largest or env.shard_size)
         return cls(environments // size, size, rollout_len, _largest_divisor(rollout_len, longest_sequence))
 
     @property
+    def environments(self) -> int:
+        return self.shards * self.shard_size
+
+    @property
     def steps(self) -> int:
-        return self.shards * self.shard_size * self.rollout_len
+        return self.environments * self.rollout_len
 
 
 def _largest_divisor(number: int, limit: int) -> int:
@@ -55,13 +59,15 @@ class Rollout:
 class Collector:
     """One shard's episodes, which run on from one rollout into the next."""
 
-    def __init__(self, env: Env, plan: Plan, rng: np.random.Generator) -> None:
+    def __init__(self, env: Env, plan: Plan, rng: np.random.Generator, shard: int = 0) -> None:
+        self._rows = slice(shard * plan.shard_size, (shard + 1) * plan.shard_size)
         self._world_rng, self._rng = rng.spawn(2)
         self._env, self._plan = env, plan
         self._episodes: Episodes | None = None  # begun with the first behaviour, which brings their ranges
         self._state = np.zeros(0)
 
     def collect(self, behaviour: Behaviour, version: int) -> Rollout:
+        behaviour = behaviour.for_rows(self._rows)
         plan, draws = self._plan, (behaviour.actor.ranges, behaviour.test_prob)
         if self._episodes is None:
             self._episodes = Episodes(self._env, plan.shard_size, self._world_rng, False, *draws)
@@ -125,3 +131,9 @@ def as_sequences(rollouts: Sequence[Rollout], columns: Mapping[str, np.ndarray])
     }
     batch["state"] = state.reshape(cuts * count, state.shape[-1])
     return {name: np.asarray(column, np.float32) for name, column in batch.items()}
+
+
+def from_sequences(sequences: np.ndarray, environments: int) -> np.ndarray:
+    """A column of `as_sequences`, back as (T, environments, size)."""
+    _, steps, size = sequences.shape
+    return sequences.reshape(-1, environments, steps, size).swapaxes(1, 2).reshape(-1, environments, size)

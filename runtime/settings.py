@@ -18,6 +18,7 @@ Natural = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
 
 REQUIRED = inspect.Parameter.empty
 _STRICTNESS = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)

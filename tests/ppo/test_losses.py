@@ -5,7 +5,7 @@ from models.adam import EPSILON, Adam, clip_norm
 from models.tf_ops import tf
 from ppo import losses
 from ppo.settings import PPOSettings, adapted_rate
-from runtime.on_policy import between
+from runtime.batched import between
 
 
 def column(*values):

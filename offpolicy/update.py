@@ -1,0 +1,122 @@
+"""Many gradient steps of an off-policy algorithm, as one XLA function from arrays to arrays."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from models.actor import Actor
+from models.adam import Adam, Layout, clip_norm
+from models.descent import Tensors
+from models.errors import NonFiniteError
+from models.networks import Weights
+from models.ops import Tensor
+from models.tf_ops import tf
+from offpolicy.algorithms import ALGORITHMS, Ddpg, critic_loss
+from offpolicy.settings import OffPolicySettings
+
+# For "critic", and for "actor" where there is one: its flat weights, its target's, and Adam's three.
+Parts = dict[str, tuple]
+
+
+class Updates:
+    """Holds shapes only. In each step, both gradients are taken at the same weights, and then applied."""
+
+    def __init__(self, actor: Actor, weights: Mapping[str, Weights], settings: OffPolicySettings) -> None:
+        self._algorithm = ALGORITHMS[settings.algo](actor)
+        self._layouts = {name: Layout(each) for name, each in weights.items()}
+        self._periods = {"critic": settings.critic_period, "actor": settings.actor_period}
+        self._clips = settings.max_grad_norm is not None
+        self._compiled = tf.function(self._descend, jit_compile=True, autograph=False)
+
+    def __call__(
+        self,
+        weights: Mapping[str, Weights],
+        optimiser: Mapping[str, tuple] | None,
+        minibatches: Mapping[str, np.ndarray],
+        ticks: range,
+        knobs: Mapping[str, float],
+    ) -> tuple[dict[str, Weights], dict[str, tuple], dict[str, float], np.ndarray]:
+        """A step for each of `ticks`, on the first so many `minibatches` (steps, rows, size).
+
+        Returns the weights, the optimiser, the figures' means, and each row's error; -1 where the critic rested.
+        """
+        parts = {}
+        for name, layout in self._layouts.items():
+            flat = layout.flatten(weights[name])
+            parts[name] = (flat, *(optimiser[name] if optimiser else (flat, *Adam.new(layout.size))))
+        numbers = {name: np.float32(value) for name, value in knobs.items()}
+        arguments = (parts, dict(minibatches), np.int64(ticks.start), np.int32(len(ticks)), numbers)
+        parts, sums, errors = tf.nest.map_structure(
+            np.array, self._compiled(*tf.nest.map_structure(tf.constant, arguments))
+        )
+        if not all(np.isfinite(part[0]).all() for part in parts.values()):
+            raise NonFiniteError("an update diverged, and was thrown away. Try a lower learning_rate, or layer_norm.")
+        figures = {}
+        for name, labels in (("critic", ("critic_loss", "value")), ("actor", self._algorithm.FIGURES)):
+            if name in sums and sums[name][0]:
+                figures |= dict(zip(labels, (sums[name][1:] / sums[name][0]).tolist(), strict=True))
+        updated = {name: self._layouts[name].arrays(part[0]) for name, part in parts.items()}
+        return updated, {name: part[1:] for name, part in parts.items()}, figures, errors[: len(ticks)]
+
+    def gradients(self, parts: Parts, rows: Tensors, tick: Tensor, knobs: Tensors) -> tuple[dict, dict, Tensor]:
+        """By part its gradient, and a 1 followed by its figures; all zeros for a part that rests. And the errors."""
+
+        def gradient_of(name: str, loss_of: Callable[..., tuple]) -> tuple[Tensor, Any]:
+            with tf.GradientTape() as tape:
+                tape.watch(parts[name][0])
+                nets = {each: self._layouts[each].tensors(part[0]) for each, part in parts.items()}
+                nets |= {f"{each}_target": self._layouts[each].tensors(part[1]) for each, part in parts.items()}
+                loss, *rest = loss_of(nets, rows, knobs)
+            return tape.gradient(loss, parts[name][0]), (loss, *rest)
+
+        def critic() -> tuple:
+            gradient, (loss, value, errors) = gradient_of("critic", lambda *given: critic_loss(algorithm, *given))
+            return gradient, tf.stack([1.0, loss, value]), errors
+
+        def actor() -> tuple:
+            assert isinstance(algorithm, Ddpg)
+            gradient, (_, figures) = gradient_of("actor", algorithm.actor_loss)
+            return gradient, tf.stack([1.0, *figures])
+
+        algorithm, gradients, figures = self._algorithm, {}, self._no_figures()
+        resting = (tf.zeros_like(parts["critic"][0]), figures["critic"], -tf.ones(rows["reward"].shape[0]))
+        gradients["critic"], figures["critic"], errors = self._if_due("critic", tick, critic, resting)
+        if "actor" in parts:
+            idle = (tf.zeros_like(parts["actor"][0]), figures["actor"])
+            gradients["actor"], figures["actor"] = self._if_due("actor", tick, actor, idle)
+        return gradients, figures, errors
+
+    def apply(self, parts: Parts, gradients: Tensors, tick: Tensor, knobs: Tensors) -> Parts:
+        def moved(name: str) -> tuple:
+            def move() -> tuple:
+                flat, target, *adam = parts[name]
+                gradient = clip_norm(gradients[name], knobs["max_grad_norm"]) if self._clips else gradients[name]
+                flat, after = Adam(*adam).apply(flat, gradient, knobs[f"{name}_rate"])
+                return flat, target + knobs["tau"] * (flat - target), *after
+
+            return self._if_due(name, tick, move, parts[name])
+
+        return {name: moved(name) for name in parts}
+
+    def _if_due(self, name: str, tick: Tensor, then: Callable[[], tuple], otherwise: tuple) -> tuple:
+        period = self._periods[name]
+        return then() if period == 1 else tuple(tf.cond(tick % period == 0, then, lambda: otherwise))
+
+    def _no_figures(self) -> dict[str, Tensor]:
+        sizes = {"critic": 3, "actor": 1 + len(self._algorithm.FIGURES)}
+        return {name: tf.zeros(sizes[name]) for name in self._layouts}
+
+    def _descend(self, parts: Parts, minibatches: Tensors, first: Tensor, count: Tensor, knobs: Tensors) -> tuple:
+        def step(index: Tensor, parts: Parts, sums: Tensors, errors: Tensor) -> tuple:
+            rows, tick = {name: column[index] for name, column in minibatches.items()}, first + tf.cast(index, tf.int64)
+            gradients, figures, error = self.gradients(parts, rows, tick, knobs)
+            return (
+                index + 1,
+                self.apply(parts, gradients, tick, knobs),
+                {name: sums[name] + figures[name] for name in sums},
+                tf.tensor_scatter_nd_update(errors, [[index]], [error]),
+            )
+
+        start = (0, parts, self._no_figures(), tf.zeros(minibatches["reward"].shape[:2]))
+        return tuple(tf.while_loop(lambda index, *_: index < count, step, start)[1:])

@@ -1,0 +1,129 @@
+"""What every learner shares that trains on a stream of batches: the loop, the budget, and randomisation's bounds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from environments.adr import Bounds
+from environments.base import Env
+from models.actor import Actor
+from runtime import console
+from runtime.behaviour import Behaviour
+from runtime.context import Context
+from runtime.crew import Batches
+from runtime.learner import LearnerSettings, Progress
+from runtime.rollouts import Plan, Rollout
+from runtime.settings import Count, Rate, Share, parameters
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSettings(LearnerSettings):
+    rollout_per_epoch: Count | None = None  # environments; unset, the learner chooses by the number of workers
+    rollout_len: Count | None = None  # steps of each in a batch; unset, likewise
+    lag: Count = 1  # batches that workers may collect ahead of the trainer
+    adr_test_prob: Share = 0.3  # the share of episodes that test a bound; 0 leaves the bounds where they are
+    adr_queue_len: Count = 10  # tests of a bound for each decision on it
+    adr_step: Rate = 0.2  # a bound's move, as a share of the way to its limit
+
+
+S = TypeVar("S", bound=BatchSettings)
+
+
+def between(first: float, last: float | None, progress: float) -> float:
+    return first if last is None else first + (last - first) * progress
+
+
+class BatchLearner(ABC, Generic[S]):
+    """Implements `runtime.learner.Learner`. A subclass says how workers behave, and how to learn from a batch."""
+
+    LIVE: ClassVar[tuple[str, ...]]
+
+    def __init__(self, context: Context, actor: Actor, env: Env, settings: S, plan: Plan) -> None:
+        actor.columns(env.spaces)
+        self.context, self.env, self.settings, self.plan = context, env, settings, plan
+        self.epoch, self.epochs = 0, settings.epoch_nb or max(settings.steps // plan.steps, 1)
+        varied = env.randomization
+        self._bounds = varied and Bounds(varied, actor.ranges, settings.adr_queue_len, settings.adr_step)
+        self.actor = self._with_ranges(actor)
+        self.optimiser: Any = None  # whatever the update carries from one batch to the next, beside the weights
+        self.rng = context.rng("minibatches")
+        self._batches: Batches | None = None
+
+    @abstractmethod
+    def behaviour(self, actor: Actor, epoch: int) -> Behaviour: ...
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Load TensorFlow and build the update. The workers are already collecting."""
+
+    @abstractmethod
+    def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
+        """Replace `actor` and `optimiser` with their updated selves, and return the scalars to log."""
+
+    @property
+    def lag(self) -> int | None:
+        """See `Batches`."""
+        return self.settings.lag
+
+    @property
+    def env_steps(self) -> int:
+        return self.epoch * self.plan.steps
+
+    def updates(self) -> Iterator[Progress]:
+        if self.epoch >= self.epochs:
+            return
+        context, plan = self.context, self.plan
+        idle = f"; {context.workers - plan.shards} of them have no shard" if context.workers > plan.shards else ""
+        console.say(
+            f"{context.name}: {self.epochs} updates of {plan.environments} environments x "
+            f"{plan.rollout_len} steps, on {context.workers} worker{'s' * (context.workers > 1)}{idle}"
+        )
+        batches = Batches(context.crew(), self.env, plan, self.lag, self.actor, self.epoch, self.epochs, self.behaviour)
+        self._batches = batches
+        self.prepare()
+        while self.epoch < self.epochs:
+            rollouts = batches.next()
+            scalars = self.learn(rollouts)
+            scalars["collection/policy_lag"] = self.epoch - float(np.mean([each.version for each in rollouts]))
+            scalars["collection/dumped"] = batches.dumped
+            for name in rollouts[0].terms:
+                scalars[f"reward/{name}"] = float(np.mean([each.terms.get(name, 0.0) for each in rollouts]))
+            if self._bounds:
+                self._bounds.judge(test for each in rollouts for test in each.tests)
+                scalars |= self._bounds.scalars()
+            self.actor = replace(self._with_ranges(self.actor), env_steps=self.actor.env_steps + plan.steps)
+            self.epoch += 1
+            batches.publish(self.actor, self.epoch)
+            yield Progress(scalars, [outcome for each in rollouts for outcome in each.outcomes])
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "epoch": self.epoch,
+            "actor": self.actor,
+            "adam": self.optimiser,
+            "rng": self.rng.bit_generator.state,
+            "bounds": self._bounds and self._bounds.state(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.epoch, self.actor, self.optimiser = state["epoch"], state["actor"], state["adam"]
+        self.rng.bit_generator.state = state["rng"]
+        if self._bounds:
+            self._bounds.restore(state["bounds"])
+
+    def live_settings(self) -> dict[str, Any]:
+        return {name: each.annotation for name, each in parameters(type(self.settings)).items() if name in self.LIVE}
+
+    def retune(self, settings: dict[str, Any], env: Env) -> None:
+        self.settings, changed, self.env = replace(self.settings, **settings), env is not self.env, env
+        if self._batches and changed:
+            self._batches.retune(env)
+
+    def adopt(self, actor: Actor) -> None:
+        self.actor, self.optimiser = self._with_ranges(actor), None
+
+    def _with_ranges(self, actor: Actor) -> Actor:
+        return replace(actor, ranges=self._bounds.ranges) if self._bounds else actor
