@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import spaces as gym_spaces
 
 import environments.registration  # noqa: F401
+from environments import bullet_envs
 from environments.adr import Limits, Mode, Parameter, Randomization, Values, randomization
 from environments.base import Env, Outcome, Shard, Signals, Step
 from environments.correction import Correction, corrected
@@ -151,7 +152,9 @@ def _declared(env_id: str, copy: gymnasium.Env) -> dict[str, Parameter]:
 
 def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env:
     module, _, name = env_id.rpartition(":")
-    if module:
+    if is_bullets := bullet_envs.provides(module, name):
+        bullet_envs.register(name)
+    elif module:
         try:
             importlib.import_module(module)
         except ModuleNotFoundError as error:
@@ -165,9 +168,10 @@ def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env:
         raise unknown("environment id", name, gymnasium.registry)
     try:
         with warnings.catch_warnings(action="ignore"):  # every copy on every rank would repeat them
-            return gymnasium.make(name, disable_env_checker=True, **arguments)
+            made = gymnasium.make(name, disable_env_checker=True, **arguments)
     except gymnasium.error.DependencyNotInstalled as error:
         raise InputError(f"the environment {env_id!r} needs a package that is missing: {error}") from None
+    return bullet_envs.QuietStart(made) if is_bullets else made
 
 
 def _groups(env_id: str, space: gymnasium.Space) -> dict[str, int]:

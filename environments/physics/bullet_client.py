@@ -1,26 +1,15 @@
 """PyBullet without its noise, and a connection that ends with its owner."""
 
 import importlib
-import os
 import tempfile
 import weakref
 from pathlib import Path
 from typing import Any
 
+from environments.quiet import silenced
 
-def _import_quietly() -> Any:
-    """The banner is written from C, so only the file descriptor can catch it."""
-    stderr = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        return importlib.import_module("pybullet")
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
-
-
-bullet = _import_quietly()
+with silenced(2):  # its banner
+    bullet: Any = importlib.import_module("pybullet")
 
 
 class Client:

@@ -39,3 +39,16 @@ def test_it_equals_the_lambda_weighted_mean_of_n_step_returns(seed, gamma, lam):
             if last:
                 break
         assert abs(advantage[t, row] - (expected - value[t, row])) < 1e-9
+
+
+def test_vtrace_targets_are_the_papers_sum():
+    rng, gamma, lam, never = np.random.default_rng(0), 0.9, 0.8, np.zeros((5, 1), bool)
+    reward, value, trace = rng.normal(size=(5, 1)), rng.normal(size=(6, 1)), rng.random((5, 1))
+    delta = trace * (reward + gamma * value[1:] - value[:-1])
+    target = [
+        value[s] + sum(gamma ** (t - s) * np.prod(lam * trace[s:t]) * delta[t] for t in range(s, 5)) for s in range(5)
+    ]
+    advantage = gae(reward, value, never, never, np.zeros(0), gamma, lam, trace)
+    assert np.allclose(value[:-1] + trace * advantage, target)
+    onward = lam * np.array([*target[1:], value[5]]) + (1 - lam) * value[1:]
+    assert np.allclose(advantage, reward + gamma * onward - value[:-1])
