@@ -34,7 +34,7 @@ lint: $(STAMP)
 ifneq ($(MPI),$(shell test -x $(BIN)/python && cat $(STAMP) 2>/dev/null))
 $(STAMP): FORCE
 endif
-$(STAMP): pyproject.toml requirements.txt requirements-dev.txt requirements-mpich.txt requirements-video.txt
+$(STAMP): pyproject.toml $(wildcard requirements*.txt)
 	@rm -f $@
 	@PYTHON="$(PYTHON)" sh scripts/install.sh "$(MPI)"
 	@echo "$(MPI)" >$@

@@ -124,7 +124,7 @@ def describe(
     """Make one copy, to learn its spaces and to refuse what cannot be trained."""
     copy = _make(env_id, arguments)
     try:
-        groups, actions = _groups(env_id, copy.observation_space), _actions(env_id, copy.action_space)
+        groups, actions = groups_of(env_id, copy.observation_space), actions_of(env_id, copy.action_space)
         declared = _declared(env_id, copy) if adr else {}
         thresholds = getattr(copy.unwrapped, "adr_thresholds", None)
     finally:
@@ -174,7 +174,7 @@ def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env:
     return bullet_envs.QuietStart(made) if is_bullets else made
 
 
-def _groups(env_id: str, space: gymnasium.Space) -> dict[str, int]:
+def groups_of(env_id: str, space: gymnasium.Space) -> dict[str, int]:
     parts = space.spaces if isinstance(space, gym_spaces.Dict) else {"observation": space}
     for name, part in parts.items():
         if not part.is_np_flattenable or isinstance(part, gym_spaces.Text):
@@ -182,7 +182,7 @@ def _groups(env_id: str, space: gymnasium.Space) -> dict[str, int]:
     return {name: gym_spaces.flatdim(part) for name, part in parts.items()}
 
 
-def _actions(env_id: str, space: gymnasium.Space) -> Actions:
+def actions_of(env_id: str, space: gymnasium.Space) -> Actions:
     if isinstance(space, gym_spaces.Box) and np.issubdtype(space.dtype, np.floating):
         return Continuous.within(space.low, space.high)
     if isinstance(space, gym_spaces.Discrete):

@@ -10,6 +10,7 @@ from models.action_values import ActionCritic
 from models.actions import Actions
 from models.critic import Critic
 from models.errors import InputError, unknown
+from models.heads import Masked
 from models.mirror import Flip, Flips, symmetrized
 from models.networks import Network, Weights
 from models.normalizer import Normalizer
@@ -127,6 +128,12 @@ def new_actor(
     if obs_mean is not None or obs_std is not None:
         mean, std = _by_input("obs_mean", obs_mean, 0, size), _by_input("obs_std", obs_std, 1, size)
         normalizer = Normalizer(mean, std**2, min_std=0.0, fixed=True)
+    if spaces.mask:
+        if list(inputs)[-1] != spaces.mask:
+            raise InputError(f"the actor must read {spaces.mask}, to know which actions are legal. Do not hide it.")
+        first = size - inputs[spaces.mask]
+        normalizer.mean[first:], normalizer.variance[first:] = 0, 1
+        network, normalizer = Masked(network, first), replace(normalizer, raw=size - first)
     weights = network.init(rng, size, spaces.actions.head_size, gain=0.01) | spaces.actions.init(log_std)
     return Actor(network, weights, inputs, spaces.actions, normalizer)
 

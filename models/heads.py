@@ -55,3 +55,17 @@ class Squashed(_Wrapper):
 
     def decide(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, latent: Tensor) -> Tensor:
         return xp.tanh(self.inner.decide(xp, weights, x, latent)) * self.limit
+
+
+@dataclass(frozen=True)
+class Masked(_Wrapper):
+    """The logits of `inner` for the choices that are legal, which the inputs from column `first` on mark with a 1.
+
+    The others get a logit so low that their chance is exactly zero, in training and in exports alike.
+    """
+
+    first: int
+
+    def decide(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, latent: Tensor) -> Tensor:
+        legal = x[:, self.first :]
+        return self.inner.decide(xp, weights, x, latent) * legal + (legal - 1) * 1e9

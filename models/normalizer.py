@@ -19,6 +19,7 @@ class Normalizer:
     count: int = 0
     min_std: float = 1e-4
     fixed: bool = False  # given by the user, and never updated
+    raw: int = 0  # the last so many columns pass unchanged
 
     @classmethod
     def new(cls, size: int, min_std: float = 1e-4) -> "Normalizer":
@@ -50,6 +51,8 @@ class Normalizer:
         mean, variance = samples.mean(axis=0, dtype=np.float64), samples.var(axis=0, dtype=np.float64)
         if flip:
             mean, variance = _pooled(mean, variance, flip(mean), variance[flip.order], 0.5)
+        if self.raw:
+            mean[-self.raw :], variance[-self.raw :] = 0, 1
         count = self.count + len(samples)
         mean, variance = _pooled(self.mean, self.variance, mean, variance, len(samples) / count)
         return replace(self, mean=mean, variance=variance, count=count)

@@ -20,6 +20,7 @@ class Spaces:
     privileged: tuple[str, ...] = ()  # the groups that only a simulator knows
     min_std: float = 1e-4  # normalisers magnify no input by more than one over this
     mirror: Mirror | None = None  # where left and right are alike
+    mask: str | None = None  # the last group, where that says which choices are legal: 1 for each, and otherwise 0
 
     @property
     def size(self) -> int:

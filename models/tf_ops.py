@@ -1,14 +1,38 @@
 """The TensorFlow back end, and the one place that loads TensorFlow. Only the trainer imports this."""
 
+import gc
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from models.ops import Ops, Tensor
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and oneDNN prints a banner
 
-import tensorflow as tf
+
+@contextmanager
+def _quick_import() -> Iterator[None]:
+    """TensorFlow loads Keras, and so SciPy and Matplotlib, unless that fails. `tf.keras` still loads it when asked.
+
+    The garbage collector would search the growing heap of modules again and again, and find nothing.
+    """
+    eager, collecting = "keras.src.optimizers", gc.isenabled()
+    blocked = sys.modules.setdefault(eager, None) is None  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+    finally:
+        if blocked:
+            del sys.modules[eager]
+        gc.freeze()
+        if collecting:
+            gc.enable()
+
+
+with _quick_import():
+    import tensorflow as tf
 
 __all__ = ["TENSORFLOW", "tf"]
 

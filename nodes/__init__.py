@@ -4,7 +4,7 @@ from environments.base import Env
 from models.actor import Actor
 from models.errors import InputError
 from nodes.actors import conv_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
-from nodes.envs import gym_env, quadruped
+from nodes.envs import game_env, gym_env, quadruped
 from nodes.real_to_sim import (
     create_disc,
     fit_simulator,
@@ -15,7 +15,7 @@ from nodes.real_to_sim import (
     train_residual,
 )
 from nodes.results import evaluate, export
-from nodes.training import distill, train_offpolicy, train_ppo
+from nodes.training import distill, train_league, train_offpolicy, train_ppo
 from runtime.jobs import Worker
 from runtime.node import context, node
 from runtime.pulse import alive
@@ -33,6 +33,7 @@ __all__ = [
     "evaluate",
     "export",
     "fit_simulator",
+    "game_env",
     "generate_trans_batch",
     "gym_env",
     "load_actor",
@@ -45,6 +46,7 @@ __all__ = [
     "simple_actor",
     "stand_in",
     "train_discrim",
+    "train_league",
     "train_offpolicy",
     "train_ppo",
     "train_residual",

@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import InstanceOf
+
 from environments import gym_env as gym_envs
 from environments import quadruped_setup
 from environments.adr import Mode
 from environments.base import Env
+from environments.games import game, players
 from environments.physics.parameters import Engine, Physics
 from environments.randomized import spread_of
 from environments.tasks import Robot, Task, walk
+from models.actor import Actor
 from runtime import console
 from runtime.node import context, node
 from runtime.settings import KeysOf
@@ -72,3 +76,21 @@ def gym_env(
     `stand_in` marks it as playing the real machine's part, which its recordings then say.
     """
     return replace(gym_envs.describe(env, arguments or {}, privileged, adr, limits), stand_in=stand_in)
+
+
+@node
+def game_env(
+    env: str, *, arguments: dict[str, Any] | None = None, opponent: InstanceOf[Actor] | Callable[..., Any] | None = None
+) -> Env:
+    """A two-player PettingZoo game, by its id, as a module with `env` or `parallel_env`, or as `module:function`.
+
+    The actor takes each seat in turn. The other has random legal moves, an actor, or `opponent(observation, rng)`;
+    `train_league` brings its own opponents.
+    """
+    described = game.describe(env, arguments or {})
+    if opponent is None:
+        return described
+    if isinstance(opponent, Actor):
+        opponent.columns(described.spaces)
+        return replace(described, opponents=(game.Opponent(players.ActorPlayer(replace(opponent, critic=None))),))
+    return replace(described, opponents=(game.Opponent(players.Scripted(opponent)),))

@@ -4,6 +4,8 @@ from typing import Any
 
 from distillation.learner import Distillation, DistillSettings
 from environments.base import Env
+from league.learner import League
+from league.settings import LeagueSettings
 from models.actor import Actor
 from offpolicy.learner import OffPolicy
 from offpolicy.settings import OffPolicySettings
@@ -25,6 +27,16 @@ def train_offpolicy(actor: Actor, env: Env, **settings: Any) -> Actor:
     """Train from a replay buffer with `algo`: sac, td3, ddpg or dqn. Returns the actor as it is at the end."""
     chosen = OffPolicySettings(**settings)
     return drive(context(), OffPolicy(context(), actor, env, chosen), env, chosen)
+
+
+@node(settings=LeagueSettings)
+def train_league(actor: Actor, env: Env, **settings: Any) -> Actor:
+    """Train agents in turn with PPO: in a game against a pool of frozen models, and elsewhere as a population.
+
+    Returns the main agent that leads at the end.
+    """
+    chosen = LeagueSettings(**settings)
+    return drive(context(), League(context(), actor, env, chosen), env, chosen)
 
 
 @node(settings=DistillSettings)

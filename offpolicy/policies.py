@@ -22,6 +22,8 @@ def readied(actor: Actor, spaces: Spaces, settings: OffPolicySettings, rng: np.r
     """It goes on from whatever it has learnt, and keeps its critic if that has the shape that is asked for."""
     if actor.network.state_size:
         raise InputError(f"{settings.algo} replays single steps, so it needs an actor with no memory: a simple_actor.")
+    if spaces.mask:
+        raise InputError(f"{settings.algo} does not fit this environment, which has an action mask. Use ppo.")
     actor = replace(actor, symmetric=False)
     if not isinstance(actor.actions, Continuous):
         return _as_q_network(actor, settings)

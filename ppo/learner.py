@@ -39,6 +39,13 @@ class PPO(OnPolicyLearner[PPOSettings]):
             critic = Critic.new(env.spaces, Mlp(settings.critic_hidden), context.rng("critic"), symmetric)
         self.actor = replace(self.actor, critic=replace(critic, symmetric=critic.symmetric and symmetric))
         self._adaptive_rate = settings.learning_rate
+        self._compiled: dict[str, Any] = {}
+
+    def twin(self) -> "PPO":
+        """A new learner from this one's actor, which shares its compiled functions."""
+        twin = PPO(self.context, self.actor, self.env, replace(self.settings, reuse_critic=True))
+        twin._compiled = self._compiled
+        return twin
 
     def behaviour(self, actor: Actor, epoch: int) -> Behaviour:
         if self.settings.sde_interval:
@@ -48,8 +55,10 @@ class PPO(OnPolicyLearner[PPOSettings]):
     def prepare(self) -> None:
         from ppo.update import compile_log_probs, compile_update
 
-        self._update = compile_update(self.actor, self.env.spaces, self.frozen, bool(self.settings.sde_interval))
-        self._log_probs = compile_log_probs(self.actor, bool(self.settings.sde_interval))
+        if not self._compiled:
+            actor, sde = self.actor, bool(self.settings.sde_interval)
+            self._compiled["update"] = compile_update(actor, self.env.spaces, self.frozen, sde)
+            self._compiled["log_probs"] = compile_log_probs(actor, sde)
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         s, spaces, progress = self.settings, self.env.spaces, self.epoch / self.epochs
@@ -73,7 +82,7 @@ class PPO(OnPolicyLearner[PPOSettings]):
             "entropy": between(s.entropy, s.final_entropy, progress),
             "max_grad_norm": s.max_grad_norm,
         }
-        (actor_weights, critic_weights), self.optimiser, figures = self._update(
+        (actor_weights, critic_weights), self.optimiser, figures = self._compiled["update"](
             [actor.weights, critic.weights], self.optimiser, as_sequences(rollouts, columns), self.minibatches(), knobs
         )
         self.actor = replace(actor, weights=actor_weights, critic=replace(critic, weights=critic_weights))
@@ -94,7 +103,7 @@ class PPO(OnPolicyLearner[PPOSettings]):
         actor, then = self.actor, stacked(rollouts, "log_prob")
         inputs = actor.normalizer(NUMPY, stacked(rollouts, "observation")[:-1, :, actor.columns(self.env.spaces)])
         batch = as_sequences(rollouts, {"actor_input": inputs, "sample": stacked(rollouts, "sample")})
-        now = from_sequences(self._log_probs(actor.weights, batch), then.shape[1])
+        now = from_sequences(self._compiled["log_probs"](actor.weights, batch), then.shape[1])
         return np.exp(np.minimum(now - then, 0))[..., 0]
 
     def state(self) -> dict[str, Any]:

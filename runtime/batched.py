@@ -15,6 +15,7 @@ from runtime.behaviour import Behaviour
 from runtime.context import Context
 from runtime.crew import Batches
 from runtime.learner import LearnerSettings, Progress
+from runtime.orders import Build, Restart
 from runtime.rollouts import Plan, Rollout
 from runtime.settings import Count, Rate, Share, parameters
 
@@ -81,10 +82,15 @@ class BatchLearner(ABC, Generic[S]):
             f"{context.name}: {self.epochs} updates of {plan.environments} environments x "
             f"{plan.rollout_len} steps, on {context.workers} worker{'s' * (context.workers > 1)}{idle}"
         )
-        batches = Batches(context.crew(), self.env, plan, self.lag, self.actor, self.epoch, self.epochs, self.behaviour)
-        self._batches = batches
+        yield from self.train(Build(self.env, plan, generation=self.epoch), self.epochs)
+
+    def train(self, opening: Build | Restart, until: int) -> Iterator[Progress]:
+        """Up to update `until`, by which time the workers have nothing left to do."""
+        crew, plan = self.context.crew(), self.plan
+        crew.give(opening)
+        self._batches = batches = Batches(crew, plan, self.lag, self.actor, self.epoch, until, self.behaviour)
         self.prepare()
-        while self.epoch < self.epochs:
+        while self.epoch < until:
             rollouts = batches.next()
             scalars = self.learn(rollouts)
             scalars["collection/policy_lag"] = self.epoch - float(np.mean([each.version for each in rollouts]))
@@ -98,6 +104,7 @@ class BatchLearner(ABC, Generic[S]):
             self.epoch += 1
             batches.publish(self.actor, self.epoch)
             yield Progress(scalars, [outcome for each in rollouts for outcome in each.outcomes])
+        self._batches = None
 
     def state(self) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ import warehouse
 from environments.base import Env
 from models.actor import Actor
 from runtime.behaviour import Behaviour, Sampling
-from runtime.orders import POLICY, ROLLOUTS, Build, Collect, Map, Order, Retune, RunFree, key
+from runtime.orders import POLICY, ROLLOUTS, Collect, Map, Order, Retune, RunFree, key
 from runtime.rollouts import Plan, Rollout
 from warehouse import Entry
 
@@ -55,7 +55,7 @@ class Crew:
 
 
 class Batches:
-    """The stream of batches that an on-policy learner trains on.
+    """The stream of batches that a learner trains on, from shards that an earlier order has built.
 
     With a `lag`, batch k is collected with the weights of update k - 1 - lag, whoever collects it and however
     fast. With none, workers run free on the newest weights that they have, and a batch is the newest rollouts.
@@ -64,7 +64,6 @@ class Batches:
     def __init__(
         self,
         crew: Crew,
-        env: Env,
         plan: Plan,
         lag: int | None,
         actor: Actor,
@@ -76,7 +75,6 @@ class Batches:
         self._behave = behave
         self._ordered: deque[int] = deque()
         self.dumped = 0
-        crew.give(Build(env, plan, generation=epoch))
         self.publish(actor, epoch)
         if lag is None:
             crew.give(RunFree())

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 
@@ -155,7 +156,10 @@ class _Driver:
             reply = {"refused": "the run ended before it could apply the change."}
             try:
                 with self._context.run.uninterrupted():
-                    done = self._steering.apply(request["assignments"], request["from_best"])
+                    if "model" in request:
+                        done = self._steering.admit(Path(request["model"]), request["source"])
+                    else:
+                        done = self._steering.apply(request["assignments"], request["from_best"])
                 self._save()
                 reply = {"done": done}
             except InputError as error:

@@ -31,6 +31,12 @@ class Episodes:
         self._returns, self._lengths = np.zeros(count), np.zeros(count)
         self.observation = self._reset(np.arange(count))
 
+    def restart(self) -> None:
+        """Drop the episodes under way, which count for nothing, and begin new ones."""
+        self._returns[:] = self._lengths[:] = 0
+        self._running.clear()
+        self.observation = self._reset(np.arange(len(self._returns)))
+
     def step(self, actions: np.ndarray) -> tuple[Step, dict[int, Outcome]]:
         """The step, and by row the episodes that it ended. `observation` is then the next one to act on."""
         step = self.shard.step(actions)

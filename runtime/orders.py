@@ -43,13 +43,20 @@ class Retune:
 
 
 @dataclass(frozen=True)
+class Restart:
+    """Begin new episodes, for another learner, in the shards that are there."""
+
+    env: Env
+
+
+@dataclass(frozen=True)
 class Map:
     function: Callable[..., Any]
     items: Sequence[Any]
     shared: dict[str, Any]
 
 
-Order = Build | Collect | RunFree | Retune | Map
+Order = Build | Collect | RunFree | Retune | Restart | Map
 
 
 def key(number: int, part: str) -> str:
@@ -105,9 +112,9 @@ class _Follower:
                     )
             case RunFree():
                 self._free = bool(self.collectors)
-            case Retune(env):
+            case Retune(env) | Restart(env):
                 for collector in self.collectors.values():
-                    collector.retune(env)
+                    collector.retune(env, restart=isinstance(order, Restart))
             case Map(function, items, shared):
                 for index in range(worker.index, len(items), worker.count):
                     self._flush()

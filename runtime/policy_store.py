@@ -1,11 +1,12 @@
 """The policies that a run keeps: files under `models/<node>/`, and an SQLite index that only the trainer writes."""
 
 import hashlib
+import json
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 
 from models.actor import Actor
@@ -18,6 +19,10 @@ BEGIN;
 CREATE TABLE IF NOT EXISTS policies (
     node TEXT NOT NULL, epoch INTEGER NOT NULL, env_steps INTEGER NOT NULL, score REAL,
     lot REAL NOT NULL, created REAL NOT NULL, sha256 TEXT NOT NULL, PRIMARY KEY (node, epoch));
+CREATE TABLE IF NOT EXISTS pool (
+    node TEXT NOT NULL, key TEXT NOT NULL, agent TEXT NOT NULL, parent TEXT, hyperparameters TEXT NOT NULL,
+    created REAL NOT NULL, updated REAL NOT NULL, frozen INTEGER NOT NULL, env_steps INTEGER NOT NULL,
+    sha256 TEXT NOT NULL, score REAL, PRIMARY KEY (node, key));
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -32,6 +37,22 @@ class StoredPolicy:
     lot: float  # uniform in 0..1: those with the lowest lots are a uniform sample of all ever stored
     created: float
     sha256: str
+
+
+@dataclass(frozen=True)
+class PoolModel:
+    """A model of a league. A frozen one has a file, and is kept for good; the others are still in training."""
+
+    key: str
+    agent: str
+    parent: str | None
+    hyperparameters: dict[str, float]
+    created: float
+    updated: float
+    frozen: bool
+    env_steps: int  # of the whole league
+    sha256: str
+    score: float | None = None  # from its evaluation, in a league with no opponents
 
 
 def draw_lot(seed: int, node: str, epoch: int) -> float:
@@ -85,6 +106,40 @@ class PolicyStore:
     def forget(self, node: str) -> None:
         """Take a node out of the index, leaving its files."""
         self._delete(self.policies(node))
+        if self.pool(node):
+            self._replace_pool(node, [])
+
+    def pool_file(self, node: str, key: str) -> Path:
+        return self._experiment.models(node) / f"pool-{key}.npz"
+
+    def pool(self, node: str) -> list[PoolModel]:
+        if not self.path.exists():
+            return []
+        with self._connection() as index:
+            if not index.execute("SELECT 1 FROM sqlite_master WHERE name = 'pool'").fetchone():
+                return []
+            rows = [row[1:] for row in index.execute("SELECT * FROM pool WHERE node = ? ORDER BY rowid", [node])]
+        models = [PoolModel(*row) for row in rows]
+        return [replace(m, hyperparameters=json.loads(str(m.hyperparameters)), frozen=bool(m.frozen)) for m in models]
+
+    def freeze(self, node: str, key: str, actor: Actor) -> None:
+        """Write a model's file, before `set_pool` or a checkpoint names it."""
+        codec.save(self.pool_file(node, key), actor)
+
+    def set_pool(self, node: str, models: Sequence[PoolModel]) -> None:
+        """These are all its models. A file that none of them names is from a history that a crash undid."""
+        self._replace_pool(node, models)
+        named = {self.pool_file(node, model.key) for model in models if model.frozen}
+        with writing(self._experiment.models(node)):
+            for file in set(self._experiment.models(node).glob("pool-*.npz")) - named:
+                file.unlink()
+
+    def _replace_pool(self, node: str, models: Sequence[PoolModel]) -> None:
+        rows = [(node, *(asdict(m) | {"hyperparameters": json.dumps(m.hyperparameters)}).values()) for m in models]
+        with writing(self.path), self._connection() as index:
+            index.executescript(_SCHEMA)
+            index.execute("DELETE FROM pool WHERE node = ?", [node])
+            index.executemany("INSERT INTO pool VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _delete(self, policies: Sequence[StoredPolicy]) -> None:
         if policies:

@@ -10,13 +10,15 @@ from runtime.policy_store import PolicyStore, ranked
 
 
 def locate(reference: str, results: Path) -> Path:
-    """The file for `FILE.npz`, or for `EXP[:NODE][:best|:latest|:EPOCH]`. The default is the last node's latest."""
+    """The file for `FILE.npz`, or for `EXP[:NODE][:best|:latest|:EPOCH|:KEY]`: by default, the last node's latest."""
     if reference.endswith(".npz") or Path(reference).is_file():
         if not Path(reference).is_file():
             raise InputError(f"there is no actor file {reference}.")
         return Path(reference)
     where, *parts = reference.split(":")
     experiment = Experiment.existing(Path(where).parent if "/" in where else results, Path(where).name)
+    if pooled := parts and _pooled(experiment, parts[:-1], parts[-1]):
+        return pooled
     which = parts.pop() if parts and (parts[-1] in ("best", "latest") or parts[-1].isdigit()) else "latest"
     store = PolicyStore(experiment)
     nodes = list(dict.fromkeys(policy.node for policy in store.policies()))
@@ -31,6 +33,15 @@ def locate(reference: str, results: Path) -> Path:
     if which not in choices:
         raise InputError(f"{experiment.name}:{node} has no policy {which}. It has: {', '.join(choices)}.")
     return store.file(choices[which])
+
+
+def _pooled(experiment: Experiment, named: list[str], key: str) -> Path | None:
+    """A frozen model of the named league, or else of the last that has one of this key."""
+    store = PolicyStore(experiment)
+    for node in named or reversed([folder.name for folder in sorted(experiment.folder.glob("models/*"))]):
+        if any(model.key == key and model.frozen for model in store.pool(node)):
+            return store.pool_file(node, key)
+    return None
 
 
 def read_actor(path: Path) -> Actor:

@@ -65,6 +65,7 @@ class Collector:
         self._env, self._plan = env, plan
         self._episodes: Episodes | None = None  # begun with the first behaviour, which brings their ranges
         self._state = np.zeros(0)
+        self._restarting = False
 
     def collect(self, behaviour: Behaviour, version: int) -> Rollout:
         behaviour = behaviour.for_rows(self._rows)
@@ -72,6 +73,11 @@ class Collector:
         if self._episodes is None:
             self._episodes = Episodes(self._env, plan.shard_size, self._world_rng, False, *draws)
             self._state = behaviour.start(plan.shard_size)
+        elif self._restarting:
+            self._episodes.ranges, self._episodes.test_prob = draws
+            self._episodes.restart()
+            self._state = behaviour.start(plan.shard_size)
+        self._restarting = False
         episodes, state, act = self._episodes, self._state, behaviour.bind(self._env.spaces, self._rng)
         episodes.ranges, episodes.test_prob = draws
         observations, records, steps, states = [episodes.observation], [], [], []
@@ -106,8 +112,8 @@ class Collector:
             terms={name: float(np.mean([step.terms[name] for step in steps])) for name in steps[0].terms},
         )
 
-    def retune(self, env: Env) -> None:
-        self._env = env
+    def retune(self, env: Env, restart: bool = False) -> None:
+        self._env, self._restarting = env, self._restarting or restart
         if self._episodes:
             self._episodes.shard.retune(env)
 

@@ -1,7 +1,8 @@
-"""Applying `trotline set` to the learner that is at work."""
+"""Applying `trotline set` and `trotline league add` to the learner that is at work."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from environments.base import Env
@@ -51,6 +52,13 @@ class Steering:
         self._retune(settings)
         context.record.live_changes = [*context.record.live_changes, change]
         console.say(message := f"{context.name}, after update {learner.epoch}: {', '.join(done)}")
+        return message
+
+    def admit(self, file: Path, source: str) -> str:
+        """Hand a stored actor to a learner that keeps a pool of opponents."""
+        if (admit := getattr(self._learner, "admit", None)) is None:
+            raise InputError(f"the node at work is {self._context.name}, which is no league.")
+        console.say(message := admit(read_actor(file), source))
         return message
 
     def _retune(self, settings: dict[str, Any]) -> None:

@@ -30,14 +30,14 @@ def _dispatch(words: list[str]) -> int:
     if words[:1] == ["run"]:
         return supervisor.main(words[1:])
 
-    from trotline import doctor, log_tools, policy_tools, robot_tools, run_tools, stress
+    from trotline import doctor, league_tools, log_tools, policy_tools, robot_tools, run_tools, stress
     from trotline.report import command as report
 
     parser = argparse.ArgumentParser(prog="trotline", description="Train controllers for legged robots on CPUs.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("train", help="run a pipeline, as start_training.py does")
     commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
-    for tools in (run_tools, policy_tools, report, robot_tools, log_tools, stress, doctor):
+    for tools in (run_tools, league_tools, policy_tools, report, robot_tools, log_tools, stress, doctor):
         tools.register(commands)
     arguments, rest = parser.parse_known_args(words)
     if "assignments" in arguments and not any(word.startswith("-") for word in rest):

@@ -12,6 +12,7 @@ import numpy as np
 
 from environments.adr import Randomization, Ranges, Test, Values
 from environments.base import Env
+from environments.games.game import Game
 from environments.gym_env import GymEnv
 from environments.physics.parameters import ENGINES, Physics
 from environments.quadruped import Quadruped
@@ -66,7 +67,7 @@ def name_of(env: Env) -> str:
     """For captions: it says that a robot is simulated, and whether as a stand-in for a real one."""
     if isinstance(env, Quadruped):
         return f"{'a simulated stand-in for' if env.stand_in else 'simulated'} {env.robot.name}, in {env.engine}"
-    name = env.id if isinstance(env, GymEnv) else type(env).__name__
+    name = env.id if isinstance(env, GymEnv | Game) else type(env).__name__
     return f"{name}, a simulated stand-in" if env.stand_in else name
 
 

@@ -7,7 +7,6 @@ import importlib.util
 from pathlib import Path
 
 HOME = Path(__file__).resolve().parent.parent
-# `league` and `offpolicy` are kept free, so that adding them breaks nobody's program.
 NAMES = (
     *("pipelines", "nodes", "league", "rts", "ppo", "offpolicy", "distillation"),
     *("runtime", "environments", "models", "warehouse"),

@@ -153,14 +153,19 @@ def _set(arguments: argparse.Namespace) -> int:
     experiment = Experiment.existing(arguments.results, arguments.experiment)
     if not [split_assignment(each) for each in arguments.assignments] and not arguments.from_best:
         raise InputError("nothing to change: give KEY=VALUE, or --from-best.")
+    request = {"assignments": arguments.assignments, "from_best": arguments.from_best}
+    return ask_trainer(experiment, request, arguments.wait)
+
+
+def ask_trainer(experiment: Experiment, request: dict[str, Any], wait: float) -> int:
+    """Hand a live run a change, and print its answer. Returns the exit status."""
     if not _is_live(experiment):
         raise InputError(
             f"{experiment.name} is not running ({status_of(experiment)['state']}), so nothing was changed."
         )
-    request = {"assignments": arguments.assignments, "from_best": arguments.from_best}
-    answer = inbox.ask(experiment, request, arguments.wait, lambda: _is_live(experiment))
+    answer = inbox.ask(experiment, request, wait, lambda: _is_live(experiment))
     if answer is None:
-        why = f"finished no training update within {arguments.wait:g} s" if _is_live(experiment) else "has ended"
+        why = f"finished no training update within {wait:g} s" if _is_live(experiment) else "has ended"
         console.error(f"{experiment.name} {why}, so nothing was changed.")
         return 1
     if "refused" in answer:

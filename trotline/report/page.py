@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 from runtime import console
-from trotline.report import curves
+from trotline.report import curves, league
 from trotline.report.charts import Line, bar_chart, colour, line_chart, swatch
 from trotline.report.markup import folded, image, shown, table, tag
 from trotline.report.runs import Fit, Node, Run
@@ -32,6 +32,7 @@ def render(runs: Sequence[Run], trials: Sequence[Trial]) -> str:
     logged = list(curves.sections(runs))
     sections = [
         *([behaviour, *logged] if len(runs) == 1 else [*logged, behaviour]),
+        ("League", by_run([list(league.section(run)) for run in runs])),
         ("Calibration", by_run([[each for fit in run.fits for each in _calibration(fit)] for run in runs])),
         ("Pipeline", by_run([_pipeline(run) for run in runs])),
     ]

@@ -1,0 +1,1 @@
+"""Two-player PettingZoo games, as environments for one of the players."""
