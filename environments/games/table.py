@@ -24,6 +24,10 @@ def make(game: str, arguments: Mapping[str, Any]) -> Any:
             made = _maker(game)(**arguments)
         except (ImportError, pettingzoo.env_registry.exceptions.FailedToImport) as error:
             raise InputError(f"the game {game} needs a package that is missing: {error.__cause__ or error}") from None
+        except TypeError as error:
+            if not arguments:
+                raise
+            raise InputError(f"{game} cannot be made with the arguments {dict(arguments)}: {error}") from None
     if isinstance(made, pettingzoo.ParallelEnv):
         made = parallel_to_aec(made)
     if not isinstance(made, pettingzoo.AECEnv):
