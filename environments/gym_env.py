@@ -13,9 +13,11 @@ from gymnasium import spaces as gym_spaces
 
 import environments.registration  # noqa: F401
 from environments import bullet_envs
-from environments.adr import Limits, Mode, Parameter, Randomization, Values, randomization
-from environments.base import Env, Outcome, Shard, Signals, Step
+from environments.adr import Limits, Mode, Parameter, Randomization, randomization
+from environments.base import Env, Shard, Signals
+from environments.bullet_walkers import WalkerShard, can_batch
 from environments.correction import Correction, corrected
+from environments.gym_shard import GymShard
 from models.actions import Actions, Choices, Continuous
 from models.actor import Actor
 from models.errors import InputError, unknown
@@ -43,7 +45,7 @@ class GymEnv(Env):
 
     def uncorrected(
         self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]
-    ) -> "GymShard":
+    ) -> GymShard:
         copies = []
         for _ in range(count):
             copy = _make(self.id, self.arguments)
@@ -51,7 +53,7 @@ class GymEnv(Env):
                 copy = gymnasium.wrappers.TimeLimit(copy, LONGEST_EVALUATION)
             copies.append(copy)
             alive()
-        return GymShard(copies, rng, alive)
+        return (GymShard if evaluation or not can_batch(copies[0]) else WalkerShard)(copies, rng, alive)
 
     def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
         return Policy(actor, actor.inputs), {"env": self.id}
@@ -62,60 +64,6 @@ class GymEnv(Env):
         names = tuple(f"{name}[{index}]" for name, size in sensed.items() for index in range(size))
         reach = actions.scale if isinstance(actions, Continuous) else np.zeros(actions.size)
         return Signals(spaces.columns(sensed), names, tuple(f"action[{index}]" for index in range(actions.size)), reach)
-
-
-class GymShard(Shard):
-    def __init__(self, copies: list[gymnasium.Env], rng: np.random.Generator, alive: Callable[[], None]) -> None:
-        self._copies, self._rng, self._alive = copies, rng, alive
-        self._observations, self._actions = copies[0].observation_space, copies[0].action_space
-        self._size = gym_spaces.flatdim(self._observations)
-        self._infos: list[dict[str, Any]] = [{} for _ in copies]
-
-    def reset(self, rows: np.ndarray, values: Sequence[Values] | None = None) -> np.ndarray:
-        observations = np.empty((len(rows), self._size), np.float32)
-        for index, row in enumerate(rows):
-            options = {"parameters": values[index]} if values else None
-            observation, _ = self._copies[row].reset(seed=int(self._rng.integers(2**31)), options=options)
-            observations[index] = self._flatten(observation)
-            self._alive()
-        return observations
-
-    def step(self, actions: np.ndarray) -> Step:
-        count = len(self._copies)
-        step = Step(np.empty((count, self._size), np.float32), np.empty(count), *np.empty((2, count), bool))
-        actions = actions.astype(self._actions.dtype).reshape(count, *(self._actions.shape or ()))
-        for row, copy in enumerate(self._copies):
-            observation, reward, step.terminated[row], step.truncated[row], self._infos[row] = copy.step(actions[row])
-            step.observation[row], step.reward[row] = self._flatten(observation), np.asarray(reward).item()
-            self._alive()
-        return step
-
-    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray) -> Step:
-        assert isinstance(self._actions, gym_spaces.Box)
-        return self.step(np.clip(actions + nudge, self._actions.low.ravel(), self._actions.high.ravel()))
-
-    def set_observed(self, states: np.ndarray) -> bool:
-        """Put each copy in a sensed state. False if the environment has no `set_observed` method to do that with."""
-        if not hasattr(self._copies[0].unwrapped, "set_observed"):
-            return False
-        for copy, state in zip(self._copies, states, strict=True):
-            copy.unwrapped.set_observed(state.copy())  # type: ignore[attr-defined]
-        return True
-
-    def score(self, row: int, outcome: Outcome) -> float:
-        return float(self._infos[row].get("is_success", outcome["return"]))
-
-    def retune(self, env: Env) -> None:
-        """Nothing of a Gymnasium environment changes while it runs."""
-
-    def close(self) -> None:
-        for copy in self._copies:
-            copy.close()
-
-    def _flatten(self, observation: Any) -> Any:
-        if isinstance(self._observations, gym_spaces.Box):
-            return np.ravel(observation)
-        return gym_spaces.flatten(self._observations, observation)
 
 
 def describe(

@@ -12,7 +12,8 @@ import numpy as np
 
 from environments.base import Env, Shard, Step
 from environments.correction import corrected
-from environments.gym_env import GymEnv, GymShard
+from environments.gym_env import GymEnv
+from environments.gym_shard import GymShard
 from environments.physics.parameters import CONTROL_DT, Physics
 from environments.physics.state import Motion
 from environments.quadruped import Quadruped, QuadrupedShard

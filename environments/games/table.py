@@ -29,7 +29,8 @@ def make(game: str, arguments: Mapping[str, Any]) -> Any:
                 raise
             raise InputError(f"{game} cannot be made with the arguments {dict(arguments)}: {error}") from None
     if isinstance(made, pettingzoo.ParallelEnv):
-        made = parallel_to_aec(made)
+        with warnings.catch_warnings(action="ignore"):
+            made = parallel_to_aec(made)
     if not isinstance(made, pettingzoo.AECEnv):
         raise InputError(f"{game} makes a {type(made).__name__}, which is no PettingZoo environment.")
     # These take half the time of a move, to check what `Table` sees to.

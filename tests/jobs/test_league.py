@@ -23,6 +23,11 @@ def test_a_league_killed_mid_period_goes_on_from_its_checkpoint_and_counts_each_
     assert saved.periods >= 3 and 0 < saved.updates < 4
     (orphan := project.exp / "models/train_league/pool-main-99.npz").write_bytes(b"of a history that the kill undid")
 
+    project.train("", -signal.SIGKILL, **options | {"environment": {"FATAL_STEP": "1"}})
+    shown = json.loads((project.exp / "data/train_league/league.json").read_text())["results"]
+    assert {(one, other): tuple(tally) for one, other, *tally in map(dict.values, shown)} == saved.payoffs.tallies
+    assert [model for model in pool(project) if model.frozen] == saved.pool
+
     project.train(pipeline="duels.py")
     final = books(project)
     assert final.pool[: len(saved.pool)] == saved.pool and len(final.pool) == 10 and not orphan.exists()

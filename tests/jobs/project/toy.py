@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import nodes
-from environments.gym_env import GymEnv, GymShard
+from environments.gym_env import GymEnv
+from environments.gym_shard import GymShard
 from runtime.crew import Batches
 from runtime.driver import drive
 from runtime.learner import LearnerSettings, Progress
