@@ -10,6 +10,7 @@ from typing import ClassVar
 from models.action_values import ActionCritic, QNetwork
 from models.actor import Actor
 from models.descent import Tensors
+from models.heads import Squashed
 from models.ops import Tensor
 from models.tf_ops import TENSORFLOW, tf
 from offpolicy import targets
@@ -40,9 +41,10 @@ class Ddpg:
         return self.values(nets["critic"], rows["critic_input"], rows["action"])
 
     def actor_loss(self, nets: Nets, rows: Tensors, knobs: Tensors) -> tuple[Tensor, list[Tensor]]:
-        action = greedy(TENSORFLOW, self.actor, nets["actor"], rows["actor_input"])
-        loss = -tf.reduce_mean(self.values(nets["critic"], rows["critic_input"], action)[0])
-        return loss, [loss]
+        assert isinstance(self.actor.network, Squashed)
+        raw = self.actor.network.inner(TENSORFLOW, nets["actor"], rows["actor_input"], None)[0]
+        loss = -tf.reduce_mean(self.values(nets["critic"], rows["critic_input"], tf.tanh(raw))[0])
+        return loss + targets.saturation(raw), [loss]
 
 
 class Td3(Ddpg):

@@ -47,6 +47,11 @@ def squashed_draw(centre: Tensor, log_std: Tensor, normal: Tensor) -> tuple[Tens
     return tf.tanh(raw), tf.reduce_sum(log_density, axis=1, keepdims=True)
 
 
+def saturation(raw: Tensor) -> Tensor:
+    """A penalty on outputs beyond 99% of the tanh's range, from where the critic's gradient cannot bring them back."""
+    return tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(raw) - 2.65)))
+
+
 def value_loss(value: Tensor, target: Tensor, robust: bool = False) -> Tensor:
     """By row (rows, 1): half the squared error, Huber's loss if `robust`, or Dabney et al.'s quantile loss (2018)."""
     count = value.shape[1]

@@ -40,6 +40,10 @@ def test_the_squashed_density_follows_the_change_of_variables_and_stays_finite()
     assert np.isfinite(log_prob[1, 0])
 
 
+def test_only_saturated_outputs_are_penalised():
+    assert targets.saturation(t([[2.6, -4.65]])).numpy() == pytest.approx(2)
+
+
 def test_value_losses():
     assert targets.value_loss(t([[1]]), t([[4]])) == 4.5
     assert targets.value_loss(t([[1]]), t([[4]]), robust=True) == 2.5
@@ -120,7 +124,7 @@ def test_each_algorithm_has_the_losses_of_its_paper(ready, algo):
         assert tape.gradient(total, log_temperature).numpy() == pytest.approx(2 - log_prob.mean(), abs=1e-4)
     elif algo != "dqn":
         expected = -q(nets["critic"], rows["critic_input"], np.tanh(output(nets["actor"], rows["actor_input"])))[:, 0]
-        assert algorithm.actor_loss(*tensors)[0].numpy() == pytest.approx(expected.mean(), abs=1e-5)
+        assert algorithm.actor_loss(*tensors)[1][0].numpy() == pytest.approx(expected.mean(), abs=1e-5)
 
 
 def test_each_part_moves_in_its_own_period_and_its_target_follows(ready):
