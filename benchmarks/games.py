@@ -77,10 +77,10 @@ def board_game(env: str, opponent: Any, steps: int) -> dict[str, float]:
 
 def cycle(steps: int) -> None:
     game = nodes.game_env("games:UnequalRps")
-    actor = nodes.simple_actor(game, hidden=(8,))
-    settings = {"period": 8, "rollout_len": 4, "learning_rate": 0.02, "schedule": "constant", "entropy": 0.05}
+    actor = nodes.simple_actor(game, hidden=(8,), blindfold=("seat",))
+    settings = {"period": 12, "rollout_len": 2, "learning_rate": 0.01, "schedule": "constant", "entropy": 0.2}
     settings |= {"minibatch_size": 128, "critic_hidden": (8,), "eval_interval": 0, "steps": steps}
-    nodes.train_league(actor, game, name="nash", matchmaking={"nash": 1}, match_games=1024, table_size=6, **settings)
+    nodes.train_league(actor, game, name="nash", matchmaking={"nash": 1}, restart=True, match_games=2048, **settings)
     nodes.train_league(actor, game, name="self", matchmaking={"self": 1}, match_games=2, table_size=2, **settings)
 
 
@@ -88,8 +88,14 @@ def population(steps: int) -> dict[str, float]:
     env, returns = nodes.gym_env("Pendulum-v1"), {}
     actor = nodes.simple_actor(env, hidden=(64, 64), activation="tanh")
     settings = {"population": 6, "mutate": {"learning_rate": (1e-6, 1e-4)}, "schedule": "constant", "period": 3}
-    settings |= {"train_step_per_epoch": 10, "minibatch_size": 256, "gamma": 0.95, "critic_hidden": (64, 64)}
-    settings |= {"rollout_len": 200, "eval_interval": 0, "eval_episodes": 10, "steps": steps}
+    settings |= {
+        "train_step_per_epoch": 10,
+        "minibatch_size": 64,
+        "gamma": 0.9,
+        "gae_lambda": 0.9,
+        "critic_hidden": (64, 64),
+    }
+    settings |= {"rollout_per_epoch": 8, "rollout_len": 200, "eval_interval": 0, "eval_episodes": 10, "steps": steps}
     for name, selection in (("selected", 0.25), ("unselected", 0)):
         leader = nodes.train_league(actor, env, name=name, selection=selection, **settings)
         returns[name] = nodes.evaluate(leader, env)["mean_return"]
@@ -98,8 +104,8 @@ def population(steps: int) -> dict[str, float]:
 
 def pipeline(which: str) -> dict[str, float] | None:
     return {
-        "connect_four": lambda: board_game("pettingzoo.classic.connect_four_v3", win_or_block, 1_500_000),
-        "tictactoe": lambda: board_game("classic/tictactoe-v3", perfect, 500_000),
-        "cycle": lambda: cycle(100_000),
-        "population": lambda: population(460_800),
+        "connect_four": lambda: board_game("pettingzoo.classic.connect_four_v3", win_or_block, 600_000),
+        "tictactoe": lambda: board_game("classic/tictactoe-v3", perfect, 300_000),
+        "cycle": lambda: cycle(24_576),
+        "population": lambda: population(345_600),
     }[which]()

@@ -14,25 +14,25 @@ CASES = ("connect_four", "tictactoe", "cycle", "population")
 
 
 def exploitability(folder: Path) -> dict[str, object]:
-    """What the best answer earns a game, from the models' exact chances in either seat."""
+    """What the best answer earns a game, from the models' exact chances."""
 
     def strategies(node: str) -> tuple[list[dict], np.ndarray]:
         models = read_json(folder / "data" / node / "league.json")["models"]
         actors = [read_actor(folder / "models" / node / f"pool-{model['key']}.npz") for model in models]
-        heads = [actor.head(NUMPY, np.float32([[0, 0], [0, 1]]), None)[0] for actor in actors]
-        return models, np.exp([NUMPY.log_softmax(head) for head in heads])
+        heads = [actor.head(NUMPY, np.zeros((1, 1), np.float32), None)[0] for actor in actors]
+        return models, np.exp([NUMPY.log_softmax(head)[0] for head in heads])
 
-    def gain(by_seat: np.ndarray) -> float:
-        return float((by_seat @ games.PAYOFFS.T).max(axis=1).mean())
+    def gain(chances: np.ndarray) -> float:
+        return float((games.PAYOFFS @ chances).max())
 
     (models, pool), (_, selves) = strategies("nash"), strategies("self")
     mixture = np.tensordot([model["nash"] for model in models], pool, 1)
     return {
         "nash": gain(mixture),
-        "mixture": mixture.mean(axis=0).round(2),
+        "mixture": mixture.round(2),
         "latest_self_mean": float(np.mean([gain(each) for each in selves[1:]])),
         "latest_self_last": gain(selves[-1]),
-        "favourites": "".join("RPS"[each.mean(axis=0).argmax()] for each in selves[1:]),
+        "favourites": "".join("RPS"[each.argmax()] for each in selves[1:]),
     }
 
 

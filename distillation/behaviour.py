@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models import forward
 from models.actor import Actor
 from models.ops import NUMPY
 from models.spaces import Spaces
@@ -22,10 +23,10 @@ class Guided(Behaviour):
 
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
         student, teacher, split = self.actor, self.teacher, self.actor.network.state_size
-        sensed, known = student.columns(spaces), teacher.columns(spaces)
+        sensed, known, run = student.columns(spaces), teacher.columns(spaces), forward.of(student)
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
-            own_head, own_state = student.head(NUMPY, observation[:, sensed], state[:, :split])
+            own_head, own_state = run(observation[:, sensed], state[:, :split])
             inputs = teacher.normalizer(NUMPY, observation[:, known])
             latent, teacher_state = teacher.network.encode(NUMPY, teacher.weights, inputs, state[:, split:])
             label = teacher.network.decide(NUMPY, teacher.weights, inputs, latent)

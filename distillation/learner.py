@@ -17,6 +17,7 @@ from runtime.context import Context
 from runtime.on_policy import OnPolicyLearner, OnPolicySettings
 from runtime.rollouts import Rollout, as_sequences, stacked
 from runtime.settings import Count, NonNegative, Rate, Share
+from runtime.shared_descent import SharedDescent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +58,8 @@ class Distillation(OnPolicyLearner[DistillSettings]):
         return Guided(actor, 0.0 if share else self.settings.adr_test_prob, teacher=self._teacher, teacher_share=share)
 
     def prepare(self) -> None:
-        from distillation.update import compile_update
-
-        self._update = compile_update(self.actor, self.env.spaces, self.frozen, self._with_latent)
+        arguments = (self.actor, self.env.spaces, self.frozen, self._with_latent)
+        self._update = SharedDescent(self.context, "distillation.update:compile_update", *arguments)
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         s, spaces, progress = self.settings, self.env.spaces, self.epoch / self.epochs

@@ -15,6 +15,7 @@ from environments.adr import Values
 from environments.base import Step
 from environments.bullet_envs import MODULE
 from environments.gym_shard import GymShard
+from warehouse.stopwatch import spent
 
 KINDS = ("HopperBulletEnv", "Walker2DBulletEnv", "HalfCheetahBulletEnv", "AntBulletEnv")
 CHECKED_VERSION = "0.6.0"  # any other is stepped through its own code
@@ -31,7 +32,7 @@ class _Walker:
 
     def __init__(self, copy: gymnasium.Env) -> None:
         self.env: Any = copy.unwrapped
-        self.robot = robot = self.env.robot
+        self.robot = robot = copy.get_wrapper_attr("robot")
         self.client, torso = robot._p._client, robot.robot_body
         self.body, self.torso = torso.bodies[torso.bodyIndex], torso.bodyPartIndex
         self.joints = [joint.jointIndex for joint in robot.ordered_joints]
@@ -41,7 +42,7 @@ class _Walker:
         self.floor = floor.bodies[floor.bodyIndex]
         # The floor counts among the parts whose mean position is the robot's.
         others = [part for part in robot.parts.values() if part.bodyPartIndex < 0 and part is not torso]
-        self.fixed = sum(part.current_position() for part in others)
+        self.fixed = np.sum([part.current_position() for part in others], axis=0)
 
 
 class WalkerShard(GymShard):
@@ -64,10 +65,11 @@ class WalkerShard(GymShard):
         env, robot = walkers[0].env, walkers[0].robot
         gain, low, high = np.array([(j.power_coef, j.lowerLimit, j.upperLimit) for j in robot.ordered_joints]).T
         torques = (robot.power * gain * actions.clip(-1, 1)).tolist()
-        joints, centre, torso, touching = map(np.array, zip(*map(_advance, walkers, torques), strict=True))
+        with spent("physics"):
+            joints, centre, torso, touching = map(np.array, zip(*map(_advance, walkers, torques), strict=True))
         self._alive()
 
-        angles, speeds = np.float32(2 * (joints[..., 0] - low) / (high - low) - 1), np.float32(0.1 * joints[..., 1])
+        angles, speeds = np.array([2 * (joints[..., 0] - low) / (high - low) - 1, 0.1 * joints[..., 1]], np.float32)
         height, roll, pitch, yaw, vx, vy, vz = torso.T
         east, north = robot.walk_target_x - centre[:, 0], robot.walk_target_y - centre[:, 1]
         bearing, cos, sin = np.arctan2(north, east) - yaw, np.cos(yaw), np.sin(yaw)

@@ -9,6 +9,7 @@ from gymnasium import spaces as gym_spaces
 
 from environments.adr import Values
 from environments.base import Env, Outcome, Shard, Step
+from warehouse.stopwatch import spent
 
 
 class GymShard(Shard):
@@ -32,7 +33,9 @@ class GymShard(Shard):
         step = Step(np.empty((count, self._size), np.float32), np.empty(count), *np.empty((2, count), bool))
         actions = actions.astype(self._actions.dtype).reshape(count, *(self._actions.shape or ()))
         for row, copy in enumerate(self._copies):
-            observation, reward, step.terminated[row], step.truncated[row], self._infos[row] = copy.step(actions[row])
+            with spent("physics"):
+                observation, reward, *ends, self._infos[row] = copy.step(actions[row])
+            step.terminated[row], step.truncated[row] = ends
             step.observation[row], step.reward[row] = self._flatten(observation), np.asarray(reward).item()
             self._alive()
         return step

@@ -133,7 +133,7 @@ class League:
 
         manager.close_period(replace(model, frozen=True), results, score, s.table_size)
         rng = context.rng("period", manager.periods)
-        if manager.is_due_for_reset(agent, s, rng):
+        if manager.is_due_for_reset(agent, s, rng) and self._learner_of(agent).epoch < self._learner_of(agent).epochs:
             self._take_over(agent, self._start, START)
             agent.form = {}
         scalars = {f"league/{agent.name}/{name}": value for name, value in agent.values.items()}

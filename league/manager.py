@@ -123,7 +123,7 @@ class Manager:
         self.table.append(model.key)
         self.ratings = self.payoffs.ratings([each.key for each in self.pool])
         for each in self.agents:
-            each.score = self.ratings[each.parent] if each.periods else None
+            each.score = self.ratings[each.latest if each.parent == START else each.parent] if each.periods else None
         self._solve_table(table_size)
 
     def _solve_table(self, size: int) -> None:
@@ -138,7 +138,7 @@ class Manager:
     def is_due_for_reset(self, agent: Agent, settings: LeagueSettings, rng: np.random.Generator) -> bool:
         """After its period. An exploiter's work is done once it beats all its targets, or has tried for long enough."""
         if agent.role == "main":
-            return False
+            return settings.restart
         own = {model.key for model in self.pool if model.agent == agent.name}
         targets = [main.latest for main in self.mains] if agent.role == "main_exploiter" else set(self.table) - own
         won = all(self.payoffs.of(agent.latest, key).score >= settings.exploiter_win_rate for key in targets)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -92,6 +93,11 @@ class Actor:
                     "part", part, {path for each in paths.values() for path in each[:-1] or each}, "of the actor"
                 )
         return {name for name, each in paths.items() if set(each) & set(parts)}
+
+    @cached_property
+    def identity(self) -> str:
+        """Tells it from every actor that computes another head."""
+        return f"{type(self.network).__name__}-{self.sha256()}"
 
     def sha256(self) -> str:
         """A digest of all the numbers that decide its actions."""

@@ -10,7 +10,7 @@ from models.errors import NonFiniteError
 from models.mirror import Flips, flat_flip
 from models.networks import Weights
 from models.ops import Tensor
-from models.tf_ops import tf
+from models.tf_ops import Compiled, tf
 
 Tensors = Mapping[str, Tensor]
 # From each model's weights, a minibatch and the knobs, to the loss and the figures to report.
@@ -43,7 +43,8 @@ class Descent:
         self._models, self._loss, self._figures, self._prelude = models, loss, figures, prelude
         self._layouts = [Layout(model.weights) for model in models]
         self._sizes = [layout.size for layout in self._layouts]
-        self._compiled = tf.function(self._descend, jit_compile=True, autograph=False)
+        self._compiled = Compiled(self._descend)
+        self._steps = Compiled(self._prepared), Compiled(self._measured), Compiled(self.apply)
 
     def __call__(
         self,
@@ -52,8 +53,12 @@ class Descent:
         batch: Tensors,
         minibatches: np.ndarray,
         knobs: Mapping[str, float],
+        mean: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> tuple[list[Weights], tuple, dict[str, float]]:
-        """`minibatches` (passes, count, size) indexes the batch's first axis. The figures are the last pass's means."""
+        """`minibatches` (passes, count, size) indexes the batch's first axis. The figures are the last pass's means.
+
+        `mean` averages over several learners, which all make this call with minibatches of their own.
+        """
         flat = np.concatenate([layout.flatten(each) for layout, each in zip(self._layouts, weights, strict=True)])
         numbers = {name: np.float32(value) for name, value in knobs.items()}
         arguments = (
@@ -63,9 +68,9 @@ class Descent:
             minibatches.astype(np.int32),
             numbers,
         )
-        flat, optimiser, figures = tf.nest.map_structure(
-            np.array, self._compiled(*tf.nest.map_structure(tf.constant, arguments))
-        )
+        given = tf.nest.map_structure(tf.constant, arguments)
+        results = self._compiled(*given) if mean is None else self._descend_together(mean, *given)
+        flat, optimiser, figures = tf.nest.map_structure(np.array, results)
         if not np.isfinite(flat).all():
             raise NonFiniteError("an update diverged, and was thrown away. Try a lower learning_rate.")
         parts = np.split(flat, np.cumsum(self._sizes)[:-1])
@@ -93,19 +98,38 @@ class Descent:
     def _named(self, flat: Tensor) -> list[Tensors]:
         return [layout.tensors(part) for layout, part in zip(self._layouts, tf.split(flat, self._sizes), strict=True)]
 
+    def _prepared(self, flat: Tensor, batch: Tensors) -> Tensors:
+        return {**batch, **(self._prelude(self._named(flat), batch) if self._prelude else {})}
+
+    def _measured(self, flat: Tensor, batch: Tensors, minibatch: Tensor, knobs: Tensors) -> tuple[Tensor, Tensor]:
+        rows = {name: tf.gather(column, minibatch) for name, column in batch.items()}
+        gradient, figures = self.gradients(flat, rows, knobs)
+        return gradient, tf.stack([figures[name] for name in self._figures])
+
+    def _descend_together(
+        self, mean: Callable, flat: Tensor, adam: Adam, batch: Tensors, minibatches: Tensor, knobs: Tensors
+    ) -> tuple:
+        """The same steps, from Python, since XLA cannot call MPI between a gradient and its use."""
+        prepared, measured, apply = self._steps
+        batch, reported = prepared(flat, batch), []
+        for minibatch in np.concatenate(minibatches):
+            both = mean(np.concatenate(measured(flat, batch, tf.constant(minibatch), knobs)))
+            flat, adam = apply(flat, adam, tf.constant(both[: flat.shape[0]]), knobs)
+            reported.append(both[flat.shape[0] :])
+        return flat, adam, np.mean(reported[-minibatches.shape[1] :], axis=0)
+
     def _descend(self, flat: Tensor, adam: Adam, batch: Tensors, minibatches: Tensor, knobs: Tensors) -> tuple:
         passes, count, size = minibatches.shape
         minibatches = tf.reshape(minibatches, (passes * count, size))
-        batch = {**batch, **(self._prelude(self._named(flat), batch) if self._prelude else {})}
+        batch = self._prepared(flat, batch)
 
         def step(index: Tensor, flat: Tensor, adam: Adam, means: Tensor) -> tuple:
-            rows = {name: tf.gather(column, minibatches[index]) for name, column in batch.items()}
-            gradient, figures = self.gradients(flat, rows, knobs)
+            gradient, figures = self._measured(flat, batch, minibatches[index], knobs)
             share = tf.cast(index >= (passes - 1) * count, tf.float32) / count
             return (
                 index + 1,
                 *self.apply(flat, adam, gradient, knobs),
-                means + share * tf.stack([figures[name] for name in self._figures]),
+                means + share * figures,
             )
 
         start = (0, flat, adam, tf.zeros(len(self._figures)))

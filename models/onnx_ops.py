@@ -90,6 +90,12 @@ class Graph:
     def concat(self, parts: Sequence[Tensor]) -> Symbol:
         return self.node("Concat", *parts, axis=1)
 
+    def gather(self, x: Tensor, columns: np.ndarray) -> Symbol:
+        return self.node("Gather", x, self._constant(columns.astype(np.int32)), axis=1)
+
+    def reshape(self, x: Tensor, columns: int) -> Symbol:
+        return self.node("Reshape", x, self._constant(np.array([-1, columns], np.int64)))
+
     def sum(self, x: Tensor) -> Symbol:
         return self.node("ReduceSum", x, self.integer(1))
 

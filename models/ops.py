@@ -28,6 +28,11 @@ class Ops(Protocol):
     def concat(self, parts: Sequence[Tensor], /) -> Tensor: ...
     def log_softmax(self, x: Tensor, /) -> Tensor: ...
 
+    def gather(self, x: Tensor, columns: np.ndarray, /) -> Tensor: ...
+
+    def reshape(self, x: Tensor, columns: int, /) -> Tensor:
+        """The same numbers in rows of another length."""
+
     def sum(self, x: Tensor, /) -> Tensor:
         """Over columns, keeping the axis."""
 
@@ -57,6 +62,12 @@ class _NumPy:
     def log_softmax(self, x: Tensor) -> Tensor:
         shifted = x - x.max(axis=1, keepdims=True)
         return shifted - np.log(self.sum(np.exp(shifted)))
+
+    def gather(self, x: Tensor, columns: np.ndarray) -> Tensor:
+        return x.take(columns, axis=1)
+
+    def reshape(self, x: Tensor, columns: int) -> Tensor:
+        return x.reshape(-1, columns)
 
     def sum(self, x: Tensor) -> Tensor:
         return x.sum(axis=1, keepdims=True)

@@ -21,6 +21,7 @@ class Spaces:
     min_std: float = 1e-4  # normalisers magnify no input by more than one over this
     mirror: Mirror | None = None  # where left and right are alike
     mask: str | None = None  # the last group, where that says which choices are legal: 1 for each, and otherwise 0
+    board: tuple[int, int, int] | None = None  # rows, columns and planes, where the first group is a game's board
 
     @property
     def size(self) -> int:

@@ -1,15 +1,18 @@
-"""The TensorFlow back end, and the one place that loads TensorFlow. Only the trainer imports this."""
+"""The TensorFlow back end, and the one place that loads TensorFlow. No worker imports this."""
 
 import gc
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from models.ops import Ops, Tensor
+from warehouse.stopwatch import spent
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and oneDNN prints a banner
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several ranks may share a GPU
 
 
 @contextmanager
@@ -31,10 +34,10 @@ def _quick_import() -> Iterator[None]:
             gc.enable()
 
 
-with _quick_import():
+with _quick_import(), spent("startup"):
     import tensorflow as tf
 
-__all__ = ["TENSORFLOW", "tf"]
+__all__ = ["TENSORFLOW", "Compiled", "tf"]
 
 tf.get_logger().setLevel("ERROR")  # it takes several nodes' compiling their updates for one that is traced too often
 
@@ -55,6 +58,12 @@ class _TensorFlow:
     def concat(self, parts: Sequence[Tensor]) -> Tensor:
         return tf.concat(list(parts), axis=1)
 
+    def gather(self, x: Tensor, columns: Tensor) -> Tensor:
+        return tf.gather(x, columns.astype("int32"), axis=1)
+
+    def reshape(self, x: Tensor, columns: int) -> Tensor:
+        return tf.reshape(x, (-1, columns))
+
     def sum(self, x: Tensor) -> Tensor:
         return tf.reduce_sum(x, axis=1, keepdims=True)
 
@@ -63,3 +72,16 @@ class _TensorFlow:
 
 
 TENSORFLOW: Ops = _TensorFlow()
+
+
+class Compiled:
+    """A function that XLA compiles as it is first called, which counts as start-up."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = tf.function(function, jit_compile=True, autograph=False)
+        self._is_new = True
+
+    def __call__(self, *arguments: Any) -> Any:
+        with spent("startup") if self._is_new else nullcontext():
+            self._is_new = False
+            return self.function(*arguments)

@@ -74,7 +74,9 @@ class _Writer:
             flat = self._computed(f"{output}_flat", [], _INT)
             self._add("ARG_MAX", [self._find(inputs[0]), self._integers(1)], flat, "ArgMaxOptions", outputType=_INT)
             self._add("RESHAPE", [flat, self._integers(-1, 1)], result)
-        elif kind == "Identity":
+        elif kind == "Gather":
+            self._add("GATHER", [*map(self._find, inputs)], result, "GatherOptions", axis=1)
+        elif kind in ("Identity", "Reshape"):
             self._add("RESHAPE", [self._find(inputs[0]), self._integers(-1, width)], result)
         else:
             raise NotImplementedError(f"the ONNX operator {kind} has no TFLite counterpart in {__name__}")

@@ -3,7 +3,7 @@
 from environments.base import Env
 from models.actor import Actor
 from models.errors import InputError
-from nodes.actors import conv_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
+from nodes.actors import board_actor, conv_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
 from nodes.envs import game_env, gym_env, quadruped
 from nodes.real_to_sim import (
     create_disc,
@@ -26,6 +26,7 @@ __all__ = [
     "InputError",
     "Worker",
     "alive",
+    "board_actor",
     "context",
     "conv_actor",
     "create_disc",

@@ -7,6 +7,7 @@ from pydantic import Field, InstanceOf
 
 from environments.base import Env
 from models.actor import Actor, new_actor, visible_groups
+from models.board import Board
 from models.encoders import CausalConv, Encoded, Lstm, Privileged
 from models.errors import InputError
 from models.mixture import mixture_of
@@ -93,6 +94,23 @@ def conv_actor(
     inputs = visible_groups(env.spaces, blindfold)
     network = Encoded(CausalConv(channels, history.bit_length() - 1), latent, sum(inputs.values()), hidden, activation)
     return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+
+
+@node
+def board_actor(
+    env: Env,
+    *,
+    reach: Count = 3,
+    channels: Annotated[tuple[Count, ...], Field(min_length=1)] = (48, 4),
+    hidden: tuple[Count, ...] = (64,),
+    init_log_std: LogStd = LOG_STD,
+) -> Actor:
+    """An actor for a board game. The same `channels` run on every square, which sees `reach` squares each way."""
+    if (shape := env.spaces.board) is None:
+        raise InputError("board_actor needs a game whose observation is a board of rows, columns and planes.")
+    network = Board(shape, reach, channels, hidden)
+    # Running statistics would differ from square to square, and so would the patterns.
+    return new_actor(env.spaces, network, env.spaces.groups, context().rng(), init_log_std, obs_mean=0.0)
 
 
 @node

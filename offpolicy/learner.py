@@ -19,7 +19,7 @@ from models.ops import NUMPY
 from offpolicy.exploration import Exploring, adapted_weight_noise, graded
 from offpolicy.policies import readied
 from offpolicy.rehearsal import Lesson, Rehearsal
-from offpolicy.replay import bytes_per_step, steps_of
+from offpolicy.replay import Steps, bytes_per_step, steps_of
 from offpolicy.settings import OffPolicySettings
 from runtime import console, memory
 from runtime.batched import BatchLearner, between
@@ -50,9 +50,9 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
         plan = Plan.of(env, count, length, largest=min(max(count // 2, 1), env.shard_size))
         super().__init__(context, readied(actor, env.spaces, s, context.rng("critic")), env, s, plan)
         self._capacity = self._checked_capacity()
-        self._rehearsal = Rehearsal(
-            env.spaces, s, (self._capacity // count, count), math.ceil(s.updates_per_step * plan.steps)
-        )
+        context.crew()  # first, since the learners' calls belong to its job
+        shape, ticks = (self._capacity // count, count), math.ceil(s.updates_per_step * plan.steps)
+        self._team = context.team(Rehearsal, spaces=env.spaces, settings=s, shape=shape, most_ticks=ticks)
         self._is_fresh = not actor.env_steps
         self._held = 0  # steps in the replay
         self._earned = 0.0  # gradient steps, of which the whole ones have been made
@@ -63,11 +63,13 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
         s, spaces, plan, name = self.settings, self.env.spaces, self.plan, self.context.name
         if s.replay_size < (least := max(s.warmup, plan.steps)):
             raise InputError(f"{name}.replay_size must hold the warm-up and a batch: at least {least:,} steps.")
+        if (learners := self.context.run.options.learners) > plan.environments:
+            raise InputError(f"each of {learners} learners needs an environment: raise {name}.rollout_per_epoch.")
         if s.warmup > self.epochs * plan.steps:
             raise InputError(f"{name} would learn nothing: its budget is less than its warmup of {s.warmup:,} steps.")
         capacity = math.ceil(min(s.replay_size, self.epochs * plan.steps) / plan.environments) * plan.environments
         each = bytes_per_step(spaces.size, spaces.actions.head_size, bool(s.priority))
-        each *= COPIES_TO_SAVE if s.save_replay else 1
+        each = each * COPIES_TO_SAVE if s.save_replay else math.ceil(each * self.context.run.learners_here / learners)
         if capacity * each > (free := memory.available_bytes()):
             raise InputError(
                 f"a replay of {capacity:,} steps needs {capacity * each / 1e9:,.1f} GB"
@@ -92,7 +94,7 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
         )
 
     def prepare(self) -> None:
-        import offpolicy.update  # noqa: F401
+        self._team.call("prepare", [()] * self._team.size)
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         s, spaces, steps = self.settings, self.env.spaces, steps_of(rollouts)
@@ -102,14 +104,14 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
         if isinstance(critic := actor.critic, ActionCritic):
             actor = replace(actor, critic=replace(critic, normalizer=critic.normalizer.updated(seen)))
         self.actor, self._held = actor, min(self._held + len(seen), self._capacity)
-        self._rehearsal.add(steps)
+        self._deal(steps)
 
         made, figures = int(self._earned), {}
         self._earned += s.updates_per_step * len(seen) * (self._held >= s.warmup)
         if ticks := range(made, int(self._earned)):
             seed = int(self.rng.integers(2**63))
             lesson = Lesson(actor, self._weights(), self.optimiser, ticks, self._knobs(), seed)
-            weights, self.optimiser, figures = self._rehearsal.learn(lesson)
+            weights, self.optimiser, figures = self._team.call("learn", [(lesson,)] * self._team.size)[0]
             self._take(weights)
         if "parameter" in (s.exploration or ()):
             wanted = (s.epsilon if s.algo == "dqn" else s.noise) * self._exploration_share(self.epoch)
@@ -118,6 +120,17 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
             figures["weight_noise"] = self._weight_noise
         figures |= {"gradient_steps": int(self._earned), "replay_steps": self._held}
         return {f"{s.algo}/{name}": value for name, value in figures.items()}
+
+    def _deal(self, steps: Steps) -> None:
+        parts = {name: np.array_split(column, self._team.size, axis=1) for name, column in steps.items()}
+        self._team.call("add", [({name: each[k] for name, each in parts.items()},) for k in range(self._team.size)])
+
+    def _contents(self) -> Steps:
+        """Side by side, so that a run can go on with another number of learners."""
+        parts = self._team.call("contents", [()] * self._team.size, gather=True)
+        if len(parts) == 1:
+            return parts[0]
+        return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
 
     def _exploration_share(self, epoch: int) -> float:
         return between(1.0, self.settings.final_exploration_share, epoch / self.epochs)
@@ -152,7 +165,7 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
             "earned": self._earned,
             "log_temperature": self._log_temperature,
             "weight_noise": self._weight_noise,
-            "replay": self._rehearsal.contents() if self.settings.save_replay else None,
+            "replay": self._contents() if self.settings.save_replay else None,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -160,7 +173,7 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
         self._earned, self._log_temperature = state["earned"], state["log_temperature"]
         self._weight_noise = state["weight_noise"]
         if replay := state["replay"]:
-            self._rehearsal.add(replay)
+            self._deal(replay)
             self._held = min(replay["reward"].size, self._capacity)
         elif self.epoch < self.epochs:
             console.say(f"{self.context.name}: the replay was not saved (see save_replay), and is filled anew")

@@ -1,5 +1,6 @@
-"""A replay buffer together with the update that trains on it."""
+"""A replay buffer together with the update that trains on it: one learner's part of an off-policy node."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from models.ops import NUMPY
 from models.spaces import Spaces
 from offpolicy.replay import Replay, Steps
 from offpolicy.settings import OffPolicySettings
+from runtime.team import Sum
 
 MOST_ROWS = 65_536  # of minibatches in one compiled call: it bounds their memory, and how stale priorities get
 
@@ -29,13 +31,30 @@ class Lesson:
 
 
 class Rehearsal:
-    def __init__(self, spaces: Spaces, settings: OffPolicySettings, shape: tuple[int, int], most_ticks: int) -> None:
-        """`shape` is the replay's (length, environments), and `most_ticks` the most steps of a lesson."""
-        self._spaces, self._settings = spaces, settings
-        self._replay = Replay(*shape, spaces.size, spaces.actions.head_size, settings.priority)
+    """Learner `index` of `count` holds the steps of its own environments, and draws its part of each minibatch."""
+
+    def __init__(
+        self,
+        index: int,
+        count: int,
+        total: Sum | None,
+        spaces: Spaces,
+        settings: OffPolicySettings,
+        shape: tuple[int, int],
+        most_ticks: int,
+    ) -> None:
+        """`shape` is the whole replay's (length, environments), and `most_ticks` the most steps of a lesson."""
+        self._index, self._spaces, self._settings = index, spaces, settings
+        width = len(np.array_split(range(shape[1]), count)[index])
+        self._replay = Replay(shape[0], width, spaces.size, spaces.actions.head_size, settings.priority)
+        self._rows = math.ceil(settings.minibatch_size * width / shape[1])
+        self._mean = total and (lambda array: total(np.float32(width / shape[1]) * array))
         calls = -(-most_ticks * settings.minibatch_size // MOST_ROWS)
         self._call_ticks = -(-most_ticks // calls)
         self._updates: Any = None
+
+    def prepare(self) -> None:
+        import offpolicy.update  # noqa: F401
 
     def add(self, steps: Steps) -> None:
         self._replay.add(steps)
@@ -48,14 +67,17 @@ class Rehearsal:
         from offpolicy.update import Updates
 
         self._updates = self._updates or Updates(lesson.actor, lesson.weights, self._settings)
-        weights, optimiser, knobs, figures = lesson.weights, lesson.optimiser, lesson.knobs, {}
-        rng, shape = np.random.default_rng(lesson.seed), (self._call_ticks, self._settings.minibatch_size)
+        weights, optimiser, knobs = lesson.weights, lesson.optimiser, lesson.knobs
+        figures: dict[str, float] = {}
+        rng, shape = np.random.default_rng([lesson.seed, self._index]), (self._call_ticks, self._rows)
         for first in range(0, len(lesson.ticks), self._call_ticks):
             ticks = lesson.ticks[first : first + self._call_ticks]
             rows, importance = self._replay.draw(shape, knobs["priority_correction"], rng)
             drawn = self._replay.transitions(rows, self._settings.n_step, knobs["gamma"])
             minibatches = self._as_inputs(lesson.actor, drawn, rng) | {"weight": importance[..., None]}
-            weights, optimiser, latest, errors = self._updates(weights, optimiser, minibatches, ticks, knobs)
+            weights, optimiser, latest, errors = self._updates(
+                weights, optimiser, minibatches, ticks, knobs, self._mean
+            )
             self._replay.reprioritise(rows[: len(ticks)][errors >= 0], errors[errors >= 0])
             figures |= latest
         return weights, optimiser, figures

@@ -38,7 +38,9 @@ class Replay:
     def __init__(self, length: int, environments: int, observation_size: int, action_size: int, priority: float = 0.0):
         self._width, self._capacity, self._priority = environments, length * environments, priority
         shapes = {"observation": (observation_size,), "next_observation": (observation_size,), "action": (action_size,)}
-        self._columns = {name: np.zeros((self._capacity, *shape), np.float32) for name, shape in shapes.items()}
+        self._columns: dict[str, np.ndarray] = {
+            name: np.zeros((self._capacity, *shape), np.float32) for name, shape in shapes.items()
+        }
         self._columns["reward"] = np.zeros(self._capacity, np.float32)
         self._columns |= {name: np.zeros(self._capacity, bool) for name in ("terminated", "last")}
         self._tree = SumTree(self._capacity) if priority else None

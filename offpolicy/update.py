@@ -11,7 +11,7 @@ from models.descent import Tensors
 from models.errors import NonFiniteError
 from models.networks import Weights
 from models.ops import Tensor
-from models.tf_ops import tf
+from models.tf_ops import Compiled, tf
 from offpolicy.algorithms import ALGORITHMS, Ddpg, critic_loss
 from offpolicy.settings import OffPolicySettings
 
@@ -27,7 +27,7 @@ class Updates:
         self._layouts = {name: Layout(each) for name, each in weights.items()}
         self._periods = {"critic": settings.critic_period, "actor": settings.actor_period}
         self._clips = settings.max_grad_norm is not None
-        self._compiled = tf.function(self._descend, jit_compile=True, autograph=False)
+        self._compiled, self._steps = Compiled(self._descend), (Compiled(self.gradients), Compiled(self.apply))
 
     def __call__(
         self,
@@ -36,10 +36,12 @@ class Updates:
         minibatches: Mapping[str, np.ndarray],
         ticks: range,
         knobs: Mapping[str, float],
+        mean: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> tuple[dict[str, Weights], dict[str, tuple], dict[str, float], np.ndarray]:
         """A step for each of `ticks`, on the first so many `minibatches` (steps, rows, size).
 
         Returns the weights, the optimiser, the figures' means, and each row's error; -1 where the critic rested.
+        `mean` averages over several learners, which all make this call with minibatches of their own.
         """
         parts = {}
         for name, layout in self._layouts.items():
@@ -47,12 +49,12 @@ class Updates:
             parts[name] = (flat, *(optimiser[name] if optimiser else (flat, *Adam.new(layout.size))))
         numbers = {name: np.float32(value) for name, value in knobs.items()}
         arguments = (parts, dict(minibatches), np.int64(ticks.start), np.int32(len(ticks)), numbers)
-        parts, sums, errors = tf.nest.map_structure(
-            np.array, self._compiled(*tf.nest.map_structure(tf.constant, arguments))
-        )
+        given = tf.nest.map_structure(tf.constant, arguments)
+        results = self._compiled(*given) if mean is None else self._descend_together(mean, *given)
+        parts, sums, errors = tf.nest.map_structure(np.array, results)
         if not all(np.isfinite(part[0]).all() for part in parts.values()):
             raise NonFiniteError("an update diverged, and was thrown away. Try a lower learning_rate, or layer_norm.")
-        figures = {}
+        figures: dict[str, float] = {}
         for name, labels in (("critic", ("critic_loss", "value")), ("actor", self._algorithm.FIGURES)):
             if name in sums and sums[name][0]:
                 figures |= dict(zip(labels, (sums[name][1:] / sums[name][0]).tolist(), strict=True))
@@ -106,6 +108,22 @@ class Updates:
     def _no_figures(self) -> dict[str, Tensor]:
         sizes = {"critic": 3, "actor": 1 + len(self._algorithm.FIGURES)}
         return {name: tf.zeros(sizes[name]) for name in self._layouts}
+
+    def _descend_together(
+        self, mean: Callable, parts: Parts, minibatches: Tensors, first: Tensor, count: Tensor, knobs: Tensors
+    ) -> tuple:
+        """The same steps, from Python, since XLA cannot call MPI between a gradient and its use."""
+        (gradients_of, apply), sums, errors = self._steps, self._no_figures(), []
+        columns = {name: np.asarray(column) for name, column in minibatches.items()}
+        for index in range(int(count)):
+            rows, tick = {name: tf.constant(column[index]) for name, column in columns.items()}, first + index
+            *own, error = gradients_of(parts, rows, tick, knobs)
+            pieces = [np.asarray(each) for each in tf.nest.flatten(own)]
+            pooled = np.split(mean(np.concatenate(pieces)), np.cumsum([len(each) for each in pieces])[:-1])
+            gradients, figures = tf.nest.pack_sequence_as(own, [tf.constant(each) for each in pooled])
+            parts, sums = apply(parts, gradients, tick, knobs), {name: sums[name] + figures[name] for name in sums}
+            errors.append(error)
+        return parts, sums, tf.stack(errors)
 
     def _descend(self, parts: Parts, minibatches: Tensors, first: Tensor, count: Tensor, knobs: Tensors) -> tuple:
         def step(index: Tensor, parts: Parts, sums: Tensors, errors: Tensor) -> tuple:

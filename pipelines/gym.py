@@ -27,8 +27,9 @@ EXTRA: dict[str, dict[str, Any]] = {
     # Noise that keeps a course finds rewards that trembling never reaches.
     "classic td3": {"exploration": {"ou": 1.0}, "noise": 0.8, "final_exploration_share": 0.2},
     "classic ddpg": {"exploration": {"ou": 1.0}, "noise": 0.8, "final_exploration_share": 0.2},
-    "classic dqn": {"updates_per_step": 0.25, "epsilon": 0.4, "grading": 20.0, "final_exploration_share": 0.2},
-}
+    "classic dqn": {"updates_per_step": 0.25, "gamma": 0.995, "n_step": 5, "learning_rate": 1e-3,
+                    "epsilon": 0.5, "grading": 20.0, "final_exploration_share": 0.5},
+}  # fmt: skip
 
 
 def pipeline(

@@ -4,24 +4,29 @@ import nodes
 
 
 def trained(game: nodes.Env, steps: int) -> nodes.Actor:
+    actor = nodes.board_actor(game) if game.spaces.board else nodes.simple_actor(game, activation="relu")
     return nodes.train_league(
-        nodes.simple_actor(game, hidden=(256, 128), activation="relu"),
+        actor,
         game,
         steps=steps,
-        period=15,
-        learning_rate=1e-3,
+        period=20,
+        rollout_len=16,
+        minibatch_size=256,
+        train_step_per_epoch=2,
+        match_games=20,
+        learning_rate=2e-3,
         schedule="linear",
-        gamma=0.97,
-        gae_lambda=0.8,
-        entropy=0.05,
-        final_entropy=0.02,
-        critic_hidden=(256, 128),
+        gamma=0.9,
+        gae_lambda=0.6,
+        entropy=0.2,
+        final_entropy=0.1,
+        critic_hidden=(128, 64),
         eval_episodes=100,
-        eval_interval=50,
+        eval_interval=100,
     )
 
 
-def pipeline(env: str = "classic/connect_four-v3", steps: int = 1_500_000) -> dict[str, float]:
+def pipeline(env: str = "classic/connect_four-v3", steps: int = 600_000) -> dict[str, float]:
     game = nodes.game_env(env)
     actor = trained(game, steps)
     nodes.export(actor, game)

@@ -20,6 +20,7 @@ from runtime.behaviour import Behaviour, Sampling
 from runtime.context import Context
 from runtime.on_policy import OnPolicyLearner
 from runtime.rollouts import Rollout, as_sequences, from_sequences, stacked
+from runtime.shared_descent import SharedDescent
 
 
 class PPO(OnPolicyLearner[PPOSettings]):
@@ -53,12 +54,13 @@ class PPO(OnPolicyLearner[PPOSettings]):
         return Sampling(actor, self.settings.adr_test_prob)
 
     def prepare(self) -> None:
-        from ppo.update import compile_log_probs, compile_update
+        if self._compiled:
+            return
+        actor, sde, compiler = self.actor, bool(self.settings.sde_interval), "ppo.update:compile_update"
+        self._compiled["update"] = SharedDescent(self.context, compiler, actor, self.env.spaces, self.frozen, sde)
+        from ppo.update import compile_log_probs
 
-        if not self._compiled:
-            actor, sde = self.actor, bool(self.settings.sde_interval)
-            self._compiled["update"] = compile_update(actor, self.env.spaces, self.frozen, sde)
-            self._compiled["log_probs"] = compile_log_probs(actor, sde)
+        self._compiled["log_probs"] = compile_log_probs(actor, sde)
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         s, spaces, progress = self.settings, self.env.spaces, self.epoch / self.epochs

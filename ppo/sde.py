@@ -10,6 +10,7 @@ from itertools import count
 
 import numpy as np
 
+from models import forward
 from models.actions import Continuous
 from models.actor import SDE_LOG_STD, Actor
 from models.errors import InputError
@@ -50,13 +51,13 @@ class SdeSampling(Behaviour):
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
         actor = replace(self.actor, network=with_features(self.actor))
         columns, size, std = actor.columns(spaces), actor.actions.size, np.exp(actor.weights[SDE_LOG_STD])
-        steps, mixing = count(), np.zeros(0)
+        steps, mixing, run = count(), np.zeros(0), forward.of(actor)
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
             nonlocal mixing
             if next(steps) % self.interval == 0:
                 mixing = std * rng.standard_normal((len(observation), *std.shape), np.float32)
-            head, state = actor.head(NUMPY, observation[:, columns], state)
+            head, state = run(observation[:, columns], state)
             sample = head[:, :size] + (head[:, None, size:] @ mixing)[:, 0]
             return actor.actions.decode(NUMPY, sample), {"head": head, "sample": sample}, state
 

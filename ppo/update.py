@@ -10,7 +10,7 @@ from models.critic import Critic
 from models.descent import Descent, Tensors, Trainable
 from models.ops import Tensor
 from models.spaces import Spaces
-from models.tf_ops import TENSORFLOW, tf
+from models.tf_ops import TENSORFLOW, Compiled, tf
 from models.unroll import unroll
 from ppo import losses, sde
 
@@ -30,7 +30,7 @@ def judge(actor: Actor, with_sde: bool, weights: Tensors, rows: Tensors) -> tupl
 
 def compile_log_probs(actor: Actor, with_sde: bool) -> Callable[[Tensors, Tensors], np.ndarray]:
     """From the actor's weights and a batch to its samples' log-probabilities (sequences, steps, 1)."""
-    compiled = tf.function(partial(judge, actor, with_sde), jit_compile=True, autograph=False)
+    compiled = Compiled(partial(judge, actor, with_sde))
     return lambda weights, batch: np.reshape(compiled(weights, batch)[0], batch["carry"].shape)
 
 

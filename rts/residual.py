@@ -113,11 +113,11 @@ class Residual(PPO):
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         inputs = self._disc.inputs(transitions_of(rollouts, self._signals.state_names, self._signals.action_names))
-        self._memory = remembered(self._memory, inputs, self.epoch + 1, self._rng)
-        simulated = np.vstack([inputs, self._memory[self._rng.integers(len(self._memory), size=len(inputs))]])
-        real = self._real_inputs[self._rng.integers(len(self._real_inputs), size=len(simulated))]
+        self._memory = remembered(self._memory, inputs, self.epoch + 1, self.rng)
+        simulated = np.vstack([inputs, self._memory[self.rng.integers(len(self._memory), size=len(inputs))]])
+        real = self._real_inputs[self.rng.integers(len(self._real_inputs), size=len(simulated))]
         self._update_disc.adam = self._disc_adam
-        self._disc, loss = self._update_disc(self._disc, real, simulated, self.settings.disc_passes, self._rng)
+        self._disc, loss = self._update_disc(self._disc, real, simulated, self.settings.disc_passes, self.rng)
         self._disc_adam = self._update_disc.adam
 
         beliefs = self._disc.belief(inputs)

@@ -18,6 +18,7 @@ from runtime.learner import LearnerSettings, Progress
 from runtime.orders import Build, Restart
 from runtime.rollouts import Plan, Rollout
 from runtime.settings import Count, Rate, Share, parameters
+from warehouse.stopwatch import spent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +93,8 @@ class BatchLearner(ABC, Generic[S]):
         self.prepare()
         while self.epoch < until:
             rollouts = batches.next()
-            scalars = self.learn(rollouts)
+            with spent("update"):
+                scalars = self.learn(rollouts)
             scalars["collection/policy_lag"] = self.epoch - float(np.mean([each.version for each in rollouts]))
             scalars["collection/dumped"] = batches.dumped
             for name in rollouts[0].terms:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models import forward
 from models.actor import Actor
 from models.ops import NUMPY
 from models.spaces import Spaces
@@ -40,10 +41,10 @@ class Sampling(Behaviour):
     """Draws from the actor's own distribution. Records each `sample`, and its `log_prob` as it was then."""
 
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
-        actor, columns = self.actor, self.actor.columns(spaces)
+        actor, columns, run = self.actor, self.actor.columns(spaces), forward.of(self.actor)
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
-            head, state = actor.head(NUMPY, observation[:, columns], state)
+            head, state = run(observation[:, columns], state)
             sample = actor.actions.sample(actor.weights, head, rng)
             return actor.actions.decode(NUMPY, sample), {"head": head, "sample": sample}, state
 

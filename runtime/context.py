@@ -15,6 +15,7 @@ from runtime.files import file_digest, writing
 from runtime.jobs import Job, stream
 from runtime.ledger import NodeRecord
 from runtime.orders import follow_orders
+from runtime.team import Team
 from warehouse import Entry
 
 if TYPE_CHECKING:
@@ -104,6 +105,10 @@ class Context:
             self.start_job(follow_orders)
             self._crew = Crew(self.workers)
         return self._crew
+
+    def team(self, make: Callable[..., Any], /, **shared: Any) -> Team:
+        """An object on every learner, for as long as the workers' job lasts."""
+        return Team(codec.name_of(make), make, shared, self.run.uninterrupted, self.run.while_waiting)
 
     def choose(self, name: str, value: T) -> T:
         """Record a choice that depends on the machine. A resumed node gets its first answer again."""

@@ -10,7 +10,7 @@ import numpy as np
 from environments.base import Env
 from models.actor import Actor
 from models.errors import InputError
-from runtime import console, inbox
+from runtime import bottleneck, console, inbox
 from runtime.checkpoints import Checkpoints
 from runtime.context import Context
 from runtime.evaluation import evaluate
@@ -38,6 +38,7 @@ class _Driver:
         self._unlogged: list[Progress] = []
         self._returns: deque[float] = deque(maxlen=100)
         self._pace: deque[tuple[float, int]] = deque(maxlen=20)
+        self._ranks = context.run.ranks
         self._stored_epoch = self._saved_epoch = 0
         self._saved_at = self._turned_at = time.monotonic()
 
@@ -130,6 +131,10 @@ class _Driver:
             scalars = {f"episode/{name}": value for name, value in self._env.summarize(outcomes).items()}
             for name in dict.fromkeys(name for each in batches for name in each.scalars):
                 scalars[name] = float(np.mean([each.scalars[name] for each in batches if name in each.scalars]))
+            if (ranks := context.run.ranks) is not self._ranks:  # each new round of heartbeats is a new list
+                for role, kinds in bottleneck.shares(bottleneck.since(ranks, self._ranks)).items():
+                    scalars |= {f"time/{role}/{kind}": share for kind, share in kinds.items()}
+                self._ranks = ranks
             context.log(steps, scalars | ({"time/steps_per_second": rate} if rate > 0 else {}))
         if rate > 0:
             mean_return = f"{np.mean(self._returns):.4g}" if self._returns else "-"

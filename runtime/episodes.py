@@ -9,6 +9,7 @@ from environments.adr import Ranges, Test
 from environments.base import Env, Outcome, Shard, Step
 from models.errors import NonFiniteError
 from runtime.pulse import alive
+from warehouse.stopwatch import spent
 
 
 class Episodes:
@@ -39,6 +40,10 @@ class Episodes:
 
     def step(self, actions: np.ndarray) -> tuple[Step, dict[int, Outcome]]:
         """The step, and by row the episodes that it ended. `observation` is then the next one to act on."""
+        with spent("task"):
+            return self._step(actions)
+
+    def _step(self, actions: np.ndarray) -> tuple[Step, dict[int, Outcome]]:
         step = self.shard.step(actions)
         alive(len(actions))
         self.observation = self._checked(step.observation, "after a step")

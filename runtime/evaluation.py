@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from environments.base import Env, Outcome
+from models import forward
 from models.actor import Actor
 from models.ops import NUMPY
 from runtime.context import Context
 from runtime.episodes import Episodes
 from runtime.jobs import stream
+from warehouse.stopwatch import spent
 
 _GROUP = 10  # episodes in one world. Fixed, so that the result does not depend on the number of workers
 
@@ -39,11 +41,12 @@ def play(group: tuple[int, int], actor: Actor, env: Env, seed: int, node: str) -
     """The first episode of each row, and no later one: counting those would favour short episodes."""
     first, count = group
     episodes = Episodes(env, count, stream(seed, node, "evaluation", first), evaluation=True)
-    columns, state = actor.columns(env.spaces), actor.start(count)
+    columns, state, run = actor.columns(env.spaces), actor.start(count), forward.of(actor)
     outcomes: dict[int, Outcome] = {}
     try:
         while len(outcomes) < count:
-            head, state = actor.head(NUMPY, episodes.observation[:, columns], state)
+            with spent("inference"):
+                head, state = run(episodes.observation[:, columns], state)
             outcomes = episodes.step(actor.actions.decode(NUMPY, head))[1] | outcomes
     finally:
         episodes.shard.close()

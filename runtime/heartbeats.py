@@ -22,6 +22,7 @@ class Beat:
     time: float  # by its own clock
     stop: str | None = None  # the signal that its process has received
     waits: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)  # by kind of work, since it started
 
 
 @dataclass
@@ -108,6 +109,7 @@ class Roster:
                     "host": beat.host,
                     "pid": beat.pid,
                     "idle_seconds": round(seen.idle, 1),
+                    "seconds": {kind: round(seconds, 3) for kind, seconds in beat.seconds.items()},
                 }
             )
             if beat.role == "worker":

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,8 @@ class Job:
     node: str
 
 
-def work(index: int, count: int, on_node: Callable[[str | None], None]) -> None:
-    """Do each node's job in turn. Ends only by raising, with WorkDone when all is well."""
+def work(index: int, count: int, on_node: Callable[[str | None], None], instead: Callable | None = None) -> None:
+    """Do each node's job in turn, or `instead` of it a role's own. Ends only by raising: WorkDone, if all is well."""
     version = None
     while True:
         reply = warehouse.send({"proc_num": Entry("get", version=version)})["proc_num"]
@@ -50,5 +51,5 @@ def work(index: int, count: int, on_node: Callable[[str | None], None]) -> None:
         with suppress(warehouse.NodeEnded):
             job: Job = warehouse.send({"job": Entry("get")})["job"].value
             on_node(job.node)
-            job.function(Worker(index, count, job.seed, job.node), **job.data)
+            (instead or partial(job.function, **job.data))(Worker(index, count, job.seed, job.node))
         on_node(None)

@@ -29,9 +29,14 @@ class Progress:
 
 
 class Learner(Protocol):
-    epoch: int  # updates done
-    epochs: int  # and to do in all
-    actor: Actor
+    epochs: int  # updates to do in all
+
+    @property
+    def epoch(self) -> int:
+        """Updates done."""
+
+    @property
+    def actor(self) -> Actor: ...
 
     @property
     def env_steps(self) -> int: ...

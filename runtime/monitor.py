@@ -15,6 +15,7 @@ import warehouse
 from runtime import pulse
 from runtime.failures import Failure
 from runtime.heartbeats import Beat, Roster
+from runtime.layout import Layout
 from warehouse import Entry
 from warehouse.world import World
 
@@ -27,7 +28,7 @@ def report(failure: Failure, timeout: float) -> None:
 
 
 class Monitor:
-    def __init__(self, world: World, stall_timeout: float, signalled: Callable[[], str | None]) -> None:
+    def __init__(self, world: World, layout: Layout, stall_timeout: float, signalled: Callable[[], str | None]) -> None:
         self._world, self._timeout, self._signalled = world, stall_timeout, signalled
         self.interval = min(1.0, stall_timeout / 10)
         self.roster = Roster(stall_timeout)
@@ -36,7 +37,7 @@ class Monitor:
         self._host, self._last_turn = socket.gethostname(), time.monotonic()
         if world.rank == 0:
             for rank in range(1, world.size):
-                self.roster.expect(rank, "warehouse" if rank == 1 else "worker")
+                self.roster.expect(rank, layout.role(rank)[0])
         elif world.rank == 1:
             self.roster.expect(0, "trainer")
 
@@ -46,8 +47,9 @@ class Monitor:
         faulthandler.dump_traceback_later(self._timeout * 0.9, file=sys.__stderr__ or 2)
         now, rank, stop = time.monotonic(), self._world.rank, self._signalled()
         imports = len(sys.modules)  # loading a large library from a slow disk is progress too
+        where = (self._host, os.getpid())
         own = [
-            Beat(rank, p.role, self._host, os.getpid(), p.ticks + imports, p.steps, p.stack(), now, stop, p.waits)
+            Beat(rank, p.role, *where, p.ticks + imports, p.steps, p.stack(), now, stop, p.waits, p.watch.read())
             for p in list(pulse.PULSES)
         ]
         elapsed, self._last_turn = min(now - self._last_turn, 5 * self.interval), now

@@ -16,4 +16,6 @@ class Options:
     checkpoint_interval: float = 30.0
     stall_timeout: float = 300.0
     threads: int = 1  # of the trainer. Results depend on it, so it never follows the machine
+    learners: int = 1  # the trainer among them
+    inference_servers: int = 0
     wandb: str | None = None  # a project

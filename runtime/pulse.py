@@ -6,6 +6,7 @@ import traceback
 from dataclasses import dataclass, field
 
 import warehouse
+from warehouse import stopwatch
 
 
 @dataclass
@@ -15,6 +16,7 @@ class Pulse:
     ticks: int = 0  # of progress
     waits: int = 0  # of waiting for the warehouse, which is life without progress
     steps: int = 0
+    watch: stopwatch.Stopwatch = field(default_factory=stopwatch.current)
 
     def stack(self) -> str:
         frame = sys._current_frames().get(self.thread)

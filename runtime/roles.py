@@ -8,15 +8,19 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
 import warehouse
-from runtime import console, jobs, monitor, pulse
+from models import forward
+from runtime import console, inference, jobs, monitor, pulse, team
 from runtime.failures import Failure, Interrupted
 from runtime.files import StorageError
+from runtime.layout import Layout
 from runtime.options import Options
 from warehouse import Entry
+from warehouse.stopwatch import spent
 from warehouse.world import World
 
 if TYPE_CHECKING:
@@ -49,14 +53,15 @@ class Process:
     def __init__(
         self,
         world: World,
+        layout: Layout,
         options: Options,
         signals: Signals,
         load: Callable[[], ModuleType],
         afterwards: Callable[[], None],
     ) -> None:
         self._world, self._options, self._signals, self._load = world, options, signals, load
-        self._afterwards, self._over = afterwards, False
-        self._monitor = monitor.Monitor(world, options.stall_timeout, lambda: signals.received)
+        self._afterwards, self._over, self._layout = afterwards, False, layout
+        self._monitor = monitor.Monitor(world, layout, options.stall_timeout, lambda: signals.received)
         self._trainer: Trainer | None = None
         self._failure: Failure | None = None  # the first that the trainer's process has heard of
         self._failed_at = 0.0
@@ -64,16 +69,19 @@ class Process:
         self._broker = threading.Thread(target=self._serve, daemon=True)
         self._ending = threading.Lock()
         signals.impatient = world.size == 1
+        os.environ["TF_NUM_INTRAOP_THREADS"], os.environ["TF_NUM_INTEROP_THREADS"] = str(options.threads), "1"
 
     def run(self) -> NoReturn:
         """Roles that the job has too few ranks for run as threads beside the warehouse."""
-        world = self._world
+        world, layout = self._world, self._layout
+        if layout.learners > 1 and world.rank in layout.learner_ranks:
+            team.join(world.group(layout.learner_ranks))
         if world.hosts_broker:
             self._broker.start()
             if world.size <= 2:
                 threading.Thread(target=self._work_as_thread, daemon=True).start()
         if world.rank != 1:  # before the first beat, which then tells this rank's host and pid
-            pulse.begin("worker" if world.rank else "trainer")
+            pulse.begin(layout.role(world.rank)[0])
         threading.Thread(target=self._watch, daemon=True).start()
         if world.rank == 0:
             self._train()
@@ -88,8 +96,10 @@ class Process:
         try:
             from runtime.trainer import Trainer
 
-            self._trainer = trainer = Trainer(self._options, self._world.size, lambda: self._failure is not None)
-            result = trainer.run(self._load(), lambda: self._signals.received or self._monitor.stop)
+            self._trainer = trainer = Trainer(self._options, self._layout, lambda: self._failure is not None)
+            with spent("startup"):
+                module = self._load()
+            result = trainer.run(module, lambda: self._signals.received or self._monitor.stop)
             state = "finished"
             warehouse.on_wait(pulse.waiting)
             for failure in warehouse.send({monitor.FAILURES: Entry("take", 1, wait=False)})[monitor.FAILURES].value:
@@ -110,13 +120,22 @@ class Process:
         self._work()
 
     def _work(self) -> None:
+        layout = self._layout
+        role, index, count = layout.role(self._world.rank) if self._world.rank > 1 else ("worker", 0, 1)
+        own_jobs: dict[str, Callable] = {
+            "learner": team.assist,
+            "server": partial(inference.serve, workers=layout.workers),
+        }
         try:
-            self._load()
-            jobs.work(max(self._world.rank - 2, 0), max(self._world.size - 2, 1), self._note_node)
+            with spent("startup"):
+                self._load()
+            if role == "worker" and layout.servers:
+                forward.use(inference.remote(index, layout.servers))
+            jobs.work(index, count, self._note_node, own_jobs.get(role))
         except warehouse.WorkDone:
             pass
         except BaseException as error:
-            self._tell_trainer(Failure.of(error, self._world.rank, "worker", self._worker_node))
+            self._tell_trainer(Failure.of(error, self._world.rank, role, self._worker_node))
 
     def _note_node(self, node: str | None) -> None:
         self._worker_node = node
@@ -189,7 +208,7 @@ class Process:
         last_resort.start()
         with suppress(TimeoutError, warehouse.WorkDone):
             warehouse.send({"work_done": Entry("set", True)}, timeout=EXIT_GRACE)
-        if failure and failure.stalled:
+        if failure and (failure.stalled or self._layout.learners > 1):  # a learner may be left in the middle of a sum
             self._world.abort(status)
         if self._world.hosts_broker:
             self._broker.join()

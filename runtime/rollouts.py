@@ -9,6 +9,7 @@ from environments.adr import Test
 from environments.base import Env, Outcome
 from runtime.behaviour import Behaviour
 from runtime.episodes import Episodes
+from warehouse.stopwatch import spent
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class Collector:
         for t in range(plan.rollout_len):
             if t % plan.sequence_len == 0:
                 states.append(state[:, : behaviour.actor.network.state_size].copy())
-            action, record, state = act(observations[-1], state)
+            with spent("inference"):
+                action, record, state = act(observations[-1], state)
             step, ended = episodes.step(action)
             if ended:
                 state[list(ended)] = 0

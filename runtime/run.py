@@ -12,11 +12,12 @@ from typing import Any
 
 import warehouse
 from models.errors import InputError
-from runtime import console, pulse
+from runtime import bottleneck, console, pulse
 from runtime.context import Context
 from runtime.experiment import Experiment, check_name
 from runtime.failures import Interrupted
 from runtime.files import write_json
+from runtime.layout import Layout
 from runtime.ledger import Ledger, NodeRecord
 from runtime.options import Options
 from runtime.settings import Text
@@ -39,27 +40,29 @@ class Run:
     def __init__(
         self,
         options: Options,
-        workers: int,
+        layout: Layout,
         source: Path,
         arguments: Mapping[str, Any],
         overrides: Mapping[str, Mapping[str, Text]],
         interrupted: Callable[[], bool],
+        failed: Callable[[], bool],
     ) -> None:
         global _current
-        self.options, self.workers, self.overrides = options, workers, overrides
-        self._interrupted = interrupted
+        self.options, self.workers, self.overrides = options, layout.workers, overrides
+        self._interrupted, self._failed = interrupted, failed
         self.thread = threading.get_ident()
         self.experiment = Experiment(options.results, options.experiment)
         self._lock_file = self.experiment.claim()
-        self._command = {**asdict(options), "arguments": arguments, "workers": workers}
+        self._command = {**asdict(options), "arguments": arguments, "workers": self.workers}
         self.ledger = Ledger(self.experiment, self._command, source, options.redo_from)
         self.context: Context | None = None
         self.reached: list[NodeRecord] = []
+        self.worked: list[NodeRecord] = []  # those of them that were not already finished
         self.wandb: WandbLog | None = None
         self.has_begun = False  # until a node works, a refused command must leave the folder as it was
         self.ranks: list[dict[str, object]] = []
         self._calls: Counter[str] = Counter()
-        self._proc_num = 0
+        self._proc_num = self._commitments = 0
         self._summary_lock, self._closed = threading.Lock(), False
         self.next_proc()
         _current = self
@@ -82,6 +85,7 @@ class Run:
         if self.options.wandb and self.wandb is None:
             self.wandb = WandbLog(self.options.wandb, self.experiment, self._command)
         self.context, self.has_begun = Context(self, record), True
+        self.worked.append(record)
         self.write_summary("running")
         return self.context
 
@@ -100,17 +104,23 @@ class Run:
     def while_waiting(self) -> None:
         """A wait for the workers is such a point too, but is no progress."""
         pulse.waiting()
-        if self._interrupted():
+        if self._failed() if self._commitments else self._interrupted():
             raise Interrupted
+
+    @property
+    def learners_here(self) -> int:
+        """On the trainer's host; one that has not yet reported may be."""
+        others = [rank for rank in self.ranks if rank["role"] == "learner" and rank["pid"]]
+        return self.options.learners - sum(rank["host"] != socket.gethostname() for rank in others)
 
     @contextmanager
     def uninterrupted(self) -> Iterator[None]:
-        """For a change that talks to the workers, and must not be saved half made."""
-        warehouse.on_wait(pulse.waiting)
+        """For a change that talks to other ranks, and that a stop must not leave half made. A failure still ends it."""
+        self._commitments += 1
         try:
             yield
         finally:
-            warehouse.on_wait(self.while_waiting)
+            self._commitments -= 1
 
     def warn_of_unused_settings(self) -> None:
         for node in sorted(set(self.overrides) - {record.name for record in self.reached}):
@@ -131,6 +141,7 @@ class Run:
                 "host": socket.gethostname(),
                 "nodes": [_entry(record, state, context) for record in list(self.reached)],
                 "ranks": self.ranks,
+                "bottleneck": bottleneck.diagnosis(self.ranks),
             }
             write_json(self.experiment.summary, summary, durable=self._closed)
 

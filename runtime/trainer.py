@@ -1,6 +1,5 @@
 """The trainer's role: check the command, call the pipeline, and keep the summary fresh."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +10,9 @@ import psutil
 
 import warehouse
 from models.errors import InputError, unknown
-from runtime import console, inbox
+from runtime import bottleneck, console, inbox
 from runtime.files import plain
+from runtime.layout import Layout
 from runtime.node import NODES
 from runtime.options import Options
 from runtime.preflight import check_nodes
@@ -25,13 +25,12 @@ SUMMARY_INTERVAL = 2.0  # seconds
 
 
 class Trainer:
-    def __init__(self, options: Options, ranks: int, failed: Callable[[], bool]) -> None:
-        self._options, self._workers, self._failed = options, max(ranks - 2, 1), failed
+    def __init__(self, options: Options, layout: Layout, failed: Callable[[], bool]) -> None:
+        self._options, self._layout, self._failed = options, layout, failed
         self._run: Run | None = None
         self._stop: str | None = None
         self._began = time.monotonic() - (time.time() - psutil.Process().create_time())
         self._summarised_at = 0.0
-        os.environ["TF_NUM_INTRAOP_THREADS"], os.environ["TF_NUM_INTEROP_THREADS"] = str(options.threads), "1"
 
     @property
     def node(self) -> str | None:
@@ -51,7 +50,7 @@ class Trainer:
             self._stop = self._stop or signalled()
             return self._stop is not None or self._failed()
 
-        self._run = run = Run(options, self._workers, source, arguments, overrides, interrupted)
+        self._run = run = Run(options, self._layout, source, arguments, overrides, interrupted, self._failed)
         warehouse.on_wait(run.while_waiting)
         result = module.pipeline(**arguments)
         run.warn_of_unused_settings()
@@ -75,6 +74,8 @@ class Trainer:
         run.write_summary(state, result, self._stop if state == "stopped" else reason)
         if run.wandb:
             run.wandb.close(int(state == "failed"))
+        if state != "failed" and any(record.env_steps for record in run.worked):
+            console.say("\n".join(bottleneck.describe(run.ranks)))
         if state == "stopped":
             console.say(f"stopped by {self._stop}. Repeat the command to go on.")
         elif state == "finished":

@@ -12,6 +12,7 @@ from typing import NoReturn
 from models.errors import InputError
 from runtime import console
 from runtime.experiment import Experiment, check_name
+from runtime.layout import Layout
 from runtime.options import Options
 from runtime.roles import Process, Signals
 from trotline import pipeline_files
@@ -98,6 +99,10 @@ def parser(prog: str | None = None) -> argparse.ArgumentParser:
         metavar="N",
         help="of the trainer (default: %(default)s)",
     )
+    add("--learners", type=count, default=usual.learners, metavar="K",
+        help="share each update among the trainer and the last K-1 ranks (default: %(default)s)")  # fmt: skip
+    add("--inference-servers", type=natural, default=usual.inference_servers, metavar="K",
+        help="ranks that run the actor for the workers (default: %(default)s)")  # fmt: skip
     add("--wandb", metavar="PROJECT", help="also log to Weights & Biases")
     return made
 
@@ -117,8 +122,15 @@ def main(argv: Sequence[str] | None = None, prog: str | None = None) -> NoReturn
         if error.rank == 0:
             console.error(str(error))
         sys.exit(2 if error.rank == 0 else 0)
+    try:
+        layout = Layout.of(options, joined.size)
+    except InputError as error:
+        if joined.rank == 0:
+            console.error(str(error))
+        joined.close()
+        sys.exit(2 if joined.rank == 0 else 0)
     report = partial(automatic.write, Experiment(options.results, options.experiment), lambda: bool(signals.received))
-    Process(joined, options, signals, partial(pipeline_files.load, options.pipeline), report).run()
+    Process(joined, layout, options, signals, partial(pipeline_files.load, options.pipeline), report).run()
 
 
 def _describe_pipelines() -> str:

@@ -8,6 +8,7 @@ from warehouse import backoff
 from warehouse.link import LocalLink
 from warehouse.messages import Cancel, Client, Confirm, Farewell, Goodbye, Reply, Request
 from warehouse.rules import Rules
+from warehouse.stopwatch import spent
 from warehouse.wire import Wire
 
 _TURN_SECONDS = 0.005
@@ -34,7 +35,8 @@ class Broker:
                     if (now := time.monotonic()) >= next_turn:
                         next_turn = now + _TURN_SECONDS
                         on_turn()
-                    self._turn()
+                    with spent("serving"):
+                        self._turn()
                 self._link.close()
             finally:
                 self._link.broker_thread = None
@@ -63,7 +65,9 @@ class Broker:
                     self._handle(message)
             quiet = self._wire.quiet_for()
             pause = backoff.broker_pause(quiet) if quiet and not arrivals else 0.0
-        if message := self._link.inbox.get(pause):
+        with spent("waiting" if pause else "serving"):
+            message = self._link.inbox.get(pause)
+        if message:
             self._handle(message)
 
     def _handle(self, message: Request | Confirm | Cancel | Goodbye) -> None:

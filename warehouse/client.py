@@ -12,6 +12,7 @@ from warehouse.errors import WarehouseError
 from warehouse.link import Link, Outcome
 from warehouse.messages import Cancel, Client, Request
 from warehouse.packing import unpack
+from warehouse.stopwatch import spent
 
 
 @dataclass
@@ -82,7 +83,8 @@ def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, E
     try:
         connection.waiting = True
         link.post(message)
-        outcome = _wait(link, message, connection, math.inf if timeout is None else timeout)
+        with spent("waiting"):
+            outcome = _wait(link, message, connection, math.inf if timeout is None else timeout)
     except BaseException:
         link.post(Cancel(client, message.serial))
         raise

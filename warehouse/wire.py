@@ -42,7 +42,7 @@ class Wire:
         self._outgoing: list[Transfer] = []
         self._incoming: dict[int, deque[Iterator[Arrival | None]]] = {}
         self._moved_at = 0.0
-        self._finalised = False
+        self.finalised = False
 
     @property
     def sending(self) -> bool:
@@ -61,7 +61,7 @@ class Wire:
         """Start sending. If buffers were borrowed, return a transfer that `poll` empties as they go."""
         envelope, buffers = _frame(message)
         with self.lock:
-            if self._finalised:
+            if self.finalised:
                 return None
             transfer = deque([self._comm.Isend([envelope, self.mpi.BYTE], rank, _ENVELOPE_TAG)])
             self._outgoing.append(transfer)
@@ -73,7 +73,7 @@ class Wire:
     def poll(self) -> list[Arrival]:
         """Move every transfer along, and return the messages that are now whole."""
         with self.lock:
-            if self._finalised:
+            if self.finalised:
                 return []
             self._probe()
             if self._outgoing:
@@ -82,7 +82,7 @@ class Wire:
 
     def finalise(self) -> None:
         with self.lock:
-            self._finalised = True
+            self.finalised = True
             launcher = hydra.connection()
             self.mpi.Finalize()
             hydra.sign_off(launcher)

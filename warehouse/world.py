@@ -4,8 +4,8 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 from warehouse import client, library
 from warehouse.broker import Broker
@@ -15,6 +15,9 @@ from warehouse.library import describe
 from warehouse.link import LocalLink
 from warehouse.mpi_link import MpiLink
 from warehouse.wire import Wire
+
+if TYPE_CHECKING:
+    from warehouse.group import Group
 
 __all__ = ["LauncherError", "World", "describe", "join", "launcher_rank", "local"]
 
@@ -47,6 +50,13 @@ class World:
         if not isinstance(self._end, Broker):
             raise WarehouseError(f"Rank {self.rank} does not host the broker: check hosts_broker first.")
         self._end.serve(on_turn)
+
+    def group(self, ranks: Sequence[int]) -> "Group":
+        """For sums over these ranks, each of which must call this."""
+        from warehouse.group import Group  # late, so that the program can cap the BLAS threads before NumPy loads
+
+        assert self._wire is not None
+        return Group(self._wire, ranks)
 
     def close(self) -> None:
         """Leave the run, and sleep until every rank has. Threads waiting in `send` raise `WorkDone`.

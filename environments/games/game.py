@@ -17,6 +17,7 @@ from models.actor import Actor
 from models.errors import InputError
 from models.export import Policy
 from models.spaces import Spaces
+from warehouse.stopwatch import spent
 
 OPPONENT, MARGIN = "opponent", "margin"  # in outcomes: its label, and half the difference between the two returns
 
@@ -118,7 +119,9 @@ class GameShard(Shard):
             for group in groups.values():
                 raw = [self._look(row, 1 - self._seats[row]) for row in group]
                 view = View(self._env.spaces, self._seen[group], raw, [self._memory[row] for row in group])
-                self._move(group, self._opponents[group[0]].player.act(view, self._rng), "the opponent")
+                with spent("inference"):
+                    actions = self._opponents[group[0]].player.act(view, self._rng)
+                self._move(group, actions, "the opponent")
         for row in rows:
             table, seat = tables[row], self._seats[row]
             if table.turn is not None or (table.truncated and table.is_seated(seat)):
@@ -147,8 +150,9 @@ class GameShard(Shard):
                 move, allowed = index[~legal][0], np.flatnonzero(masks[~legal][0]) + choices.first[0]
                 raise InputError(f"in {self._env.id}, {who} chose {move + choices.first[0]}, and legal are: {allowed}.")
         typed = actions.astype(space.dtype).reshape(len(rows), *(space.shape or ()))
-        for row, action in zip(rows, typed if space.shape else typed.tolist(), strict=True):
-            self._tables[row].move(action)
+        with spent("physics"):
+            for row, action in zip(rows, typed if space.shape else typed.tolist(), strict=True):
+                self._tables[row].move(action)
         self._alive()
 
 
@@ -174,10 +178,12 @@ def describe(game_id: str, arguments: dict[str, Any]) -> Game:
         raise InputError(f"{game_id} has an action mask, which needs a Discrete action space, and not {first}.")
     if "seat" in parts:
         raise InputError(f"{game_id} has an observation called seat, and that name is taken. Rename it.")
-    groups = gym_env.groups_of(game_id, gym_spaces.Dict(parts)) | {"seat": 1}
+    groups = gym_env.groups_of(game_id, gym_spaces.Dict(list(parts.items()))) | {"seat": 1}
     groups |= {MASK: actions.head_size} if masked else {}
+    first_part = next(iter(parts.values()), None)
+    board: Any = first_part.shape if isinstance(first_part, gym_spaces.Box) and len(first_part.shape) == 3 else None
     # A square that is seldom taken would otherwise be magnified many times when it is.
-    return Game(game_id, arguments, Spaces(groups, actions, min_std=0.5, mask=MASK if masked else None))
+    return Game(game_id, arguments, Spaces(groups, actions, min_std=0.5, mask=MASK if masked else None, board=board))
 
 
 def _parts(space: gym_spaces.Space) -> Mapping[str, tuple[str | None, gym_spaces.Space]]:

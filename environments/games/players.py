@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from environments.games.table import MASK
+from models import forward
 from models.actor import Actor
 from models.ops import NUMPY
 from models.spaces import Spaces
@@ -56,9 +57,9 @@ class ActorPlayer(Player):
 
     def act(self, view: View, rng: np.random.Generator) -> np.ndarray:
         actor, fresh = self.actor, self.actor.start(1)[0]
-        state = np.array([memory.get("state", fresh) for memory in view.memory]) if len(fresh) else None
-        head, state = actor.head(NUMPY, view.rows[:, actor.columns(view.spaces)], state)
-        if state is not None:
+        state = np.array([memory.get("state", fresh) for memory in view.memory])
+        head, state = forward.of(actor)(view.rows[:, actor.columns(view.spaces)], state)
+        if len(fresh):
             for memory, row in zip(view.memory, state, strict=True):
                 memory["state"] = row
         return actor.actions.decode(NUMPY, actor.actions.sample(actor.weights, _legal_first(view, head), rng))

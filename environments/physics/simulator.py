@@ -16,6 +16,7 @@ from environments.physics.state import Motion, Start
 from environments.physics.terrain import Terrain
 from environments.robots.model import Robot
 from models.errors import NonFiniteError
+from warehouse.stopwatch import spent
 
 if TYPE_CHECKING:
     from environments.physics.camera import Camera
@@ -110,7 +111,8 @@ class Simulator:
             self._schedule_push(row, 1.0)
         self._steps += 1
         self._motors.command(targets, nudge)
-        self.backend.step()
+        with spent("physics"):
+            self.backend.step()
         self.motion = self._measure(self.motion.foot_position)
         for row in self._terrain.follow(self.motion.position):
             self.backend.move_ground(row)

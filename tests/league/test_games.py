@@ -9,6 +9,7 @@ from environments.games import game
 from environments.games.players import ActorPlayer, RandomPlayer, Scripted
 from league import matches, pool
 from models.actor import new_actor
+from models.board import Board
 from models.encoders import Encoded, Lstm
 from models.errors import InputError
 from models.export import Policy, to_onnx
@@ -115,3 +116,10 @@ def test_a_worker_fetches_a_model_once_and_holds_few(monkeypatch):
 def test_what_cannot_be_played_is_refused_by_name(name, arguments, message):
     with pytest.raises(InputError, match=message):
         game.describe(name, arguments)
+
+
+def test_a_square_sees_along_its_lines_and_knows_where_the_edge_is():
+    stars = Board((2, 3, 1), 2, (1,), ())._stars  # squares 0 1 2 over 3 4 5; column 6 is a zero, and 7 a one
+    up, left_and_right, down = [6] * 6, [6, 6, 1, 2], [6, 6, 3, 6, 4, 6]
+    assert stars[0].tolist() == [0, *up, *left_and_right, *down, 7, 7, 7, 7, 6, 7, 6, 6]
+    assert game.describe(TICTACTOE, {}).spaces.board == (3, 3, 2)

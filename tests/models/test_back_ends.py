@@ -11,6 +11,7 @@ from environments.robots.load import load_robot
 from environments.tasks import walk
 from models.actions import Choices, Continuous
 from models.actor import new_actor
+from models.board import Board
 from models.encoders import CausalConv, Encoded, Lstm, Privileged
 from models.errors import InputError
 from models.export import Policy, to_onnx, to_tflite
@@ -29,6 +30,7 @@ NETWORKS = {
     "teacher": Encoded(Privileged(4, (8,), "elu"), 4, 4, (8,), "elu"),
     "all_privileged": Encoded(Privileged(0, (8,), "elu"), 4, 0, (8,), "elu"),
     "lstm": Encoded(Lstm(6), 4, 7, (8,), "elu"),
+    "board": Board((2, 3, 1), 3, (5, 2), (4,)),
     "conv": Encoded(CausalConv(6, 3), 4, 7, (8,), "tanh"),
 }
 NETWORKS["mixture"] = [NETWORKS[name] for name in ("lstm", "tanh", "conv")]
