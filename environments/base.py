@@ -88,6 +88,11 @@ class Env(ABC):
     def shard_size(self) -> int:
         """How many environments are best stepped together."""
 
+    @property
+    def large_shard_size(self) -> int:
+        """A size that is faster still, for where workers are so few that their batch has room for it."""
+        return self.shard_size
+
     @abstractmethod
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
         """A shard that draws on `rng` alone, and calls `alive` between the slow parts of a step."""

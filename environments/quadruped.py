@@ -45,6 +45,11 @@ class Quadruped(Env):
     def shard_size(self) -> int:
         return 32  # with fewer, NumPy's overhead a call begins to show beside the physics
 
+    @property
+    def large_shard_size(self) -> int:
+        """PyBullet's worlds slow down as they fill, and randomisation needs its episodes to end often."""
+        return 64 if self.engine == "mujoco" and not self.randomization else self.shard_size
+
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
         return corrected(self, QuadrupedShard(self, count, rng, evaluation), count)
 

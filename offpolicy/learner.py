@@ -47,7 +47,7 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
         s = settings.completed(env.spaces.actions)
         count = s.rollout_per_epoch or context.choose("rollout_per_epoch", default_environments(env, context.workers))
         length = s.rollout_len or context.choose("rollout_len", math.ceil(BATCH_TICKS / s.updates_per_step / count))
-        plan = Plan.of(env, count, length, largest=min(max(count // 2, 1), env.shard_size))
+        plan = Plan.of(env, count, length, largest=s.shard_size or min(max(count // 2, 1), env.shard_size))
         super().__init__(context, readied(actor, env.spaces, s, context.rng("critic")), env, s, plan)
         self._capacity = self._checked_capacity()
         context.crew()  # first, since the learners' calls belong to its job

@@ -25,6 +25,7 @@ from warehouse.stopwatch import spent
 class BatchSettings(LearnerSettings):
     rollout_per_epoch: Count | None = None  # environments; unset, the learner chooses by the number of workers
     rollout_len: Count | None = None  # steps of each in a batch; unset, likewise
+    shard_size: Count | None = None  # the most environments that are stepped together; unset, what suits them
     lag: Count = 1  # batches that workers may collect ahead of the trainer
     adr_test_prob: Share = 0.3  # the share of episodes that test a bound; 0 leaves the bounds where they are
     adr_queue_len: Count = 10  # tests of a bound for each decision on it

@@ -34,8 +34,12 @@ class OnPolicySettings(BatchSettings):
 S = TypeVar("S", bound=OnPolicySettings)
 
 
+def default_shard_size(env: Env, workers: int) -> int:
+    return env.large_shard_size if env.large_shard_size * workers * SHORTEST_ROLLOUT <= BATCH_STEPS else env.shard_size
+
+
 def default_environments(env: Env, workers: int) -> int:
-    return env.shard_size * max(workers, 2)
+    return default_shard_size(env, workers) * max(workers, 2)
 
 
 def default_rollout_len(environments: int, steps: int) -> int:
@@ -47,11 +51,12 @@ def default_rollout_len(environments: int, steps: int) -> int:
 class OnPolicyLearner(BatchLearner[S]):
     def __init__(self, context: Context, actor: Actor, env: Env, settings: S) -> None:
         actor.columns(env.spaces)
-        count = settings.rollout_per_epoch or context.choose(
-            "rollout_per_epoch", default_environments(env, context.workers)
-        )
+        count, size = settings.rollout_per_epoch, settings.shard_size or env.shard_size
+        if count is None:
+            size = settings.shard_size or context.choose("shard_size", default_shard_size(env, context.workers))
+            count = context.choose("rollout_per_epoch", size * max(context.workers, 2))
         length = settings.rollout_len or context.choose("rollout_len", default_rollout_len(count, settings.steps))
-        plan = Plan.of(env, count, length, settings.sequence_len if actor.network.state_size else 1)
+        plan = Plan.of(env, count, length, settings.sequence_len if actor.network.state_size else 1, size)
         self.frozen = actor.weights_of(settings.freeze)
         if self.frozen == set(actor.weights):
             raise InputError(f"{context.name}.freeze leaves nothing of the actor to train.")

@@ -19,7 +19,7 @@ from runtime.failures import Failure, Interrupted
 from runtime.files import StorageError
 from runtime.layout import Layout
 from runtime.options import Options
-from warehouse import Entry
+from warehouse import Entry, client
 from warehouse.stopwatch import spent
 from warehouse.world import World
 
@@ -148,6 +148,8 @@ class Process:
             self._abort(Failure.of(error, self._world.rank, "warehouse", self._monitor.node))
 
     def _watch(self) -> None:
+        if self._world.rank > 1:
+            client.unhurried()
         try:
             while True:
                 self._monitor.node = self._trainer.node if self._trainer else self._monitor.node

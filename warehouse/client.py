@@ -22,6 +22,7 @@ class _Connection:
     hook: Callable[[], None] | None = None
     replied: Callable[[], None] | None = None
     waiting: bool = False
+    head_start: float = 0.0
 
 
 _link: Link | None = None
@@ -45,7 +46,7 @@ def enter(proc_num: int) -> None:
 
 
 def on_wait(callback: Callable[[], None] | None) -> None:
-    """Have `callback` called at least every 50 ms while this thread waits in `send`; None removes it.
+    """Have `callback` called while this thread waits in `send`: every 50 ms, or 250 ms after 2 s. None removes it.
 
     If it raises, the request is abandoned and `send` raises the same exception.
     """
@@ -55,6 +56,11 @@ def on_wait(callback: Callable[[], None] | None) -> None:
 def on_reply(callback: Callable[[], None] | None) -> None:
     """Have `callback` called each time that a request of this thread is answered; None removes it."""
     _connection().replied = callback
+
+
+def unhurried() -> None:
+    """Have this thread look for its replies only a few times, as one does that has already waited a while."""
+    _connection().head_start = 0.2
 
 
 def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, Entry]:
@@ -104,7 +110,7 @@ def send(request: dict[str, Entry], timeout: float | None = None) -> dict[str, E
 
 def _wait(link: Link, request: Request, connection: _Connection, timeout: float) -> Outcome:
     start, waited = time.monotonic(), 0.0
-    while (outcome := link.receive(request.serial, waited, max(timeout - waited, 0))) is None:
+    while (outcome := link.receive(request.serial, waited + connection.head_start, max(timeout - waited, 0))) is None:
         if waited >= timeout:
             asked = ", ".join(f"{op.action} {op.key!r}" for op in request.ops)
             raise TimeoutError(f"The warehouse gave no reply within {timeout:g} s to: {asked}.")

@@ -1,7 +1,8 @@
 """n robots in a few PyBullet worlds, far apart and each on its own ground."""
 
 import math
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
+from operator import itemgetter
 
 import numpy as np
 
@@ -25,6 +26,7 @@ HEAVY_ROTOR = 0.5
 WORLD_ROWS = 10
 MAX_WORLDS = 4
 SPACING = 100.0  # m between rows. Only rows 30 apart could ever meet each other's ground.
+_SPEED = itemgetter(1)  # of a joint's state
 
 
 class BulletBackend:
@@ -163,8 +165,8 @@ class BulletBackend:
                 centre = bullet.getBasePositionAndOrientation(body, client)[0]
                 bullet.applyExternalForce(body, -1, force, centre, bullet.WORLD_FRAME, client)
             bullet.stepSimulation(client)
-            speeds = [state[1] for body in bodies for state in joint_states(body, joints, client)]
-            joint_vel = np.fromiter(speeds, float, len(speeds)).reshape(joint_pos.shape)
+            states = chain.from_iterable(map(joint_states, bodies, repeat(joints), repeat(client)))
+            joint_vel = np.fromiter(map(_SPEED, states), float, joint_pos.size).reshape(joint_pos.shape)
             joint_pos += PHYSICS_DT * joint_vel  # as PyBullet does, and cheaper than reading it
         self._joint_vel[rows], self._torque[rows] = joint_vel, torque
 

@@ -1,6 +1,8 @@
 """Targets and losses against values worked out by hand, and whole algorithms against NumPy written from the papers."""
 
 import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -141,3 +143,25 @@ def test_each_part_moves_in_its_own_period_and_its_target_follows(ready):
     before, after = (np.concatenate([w.ravel() for w in each["critic"].values()]) for each in (weights, moved))
     assert np.abs(after - before).max() == pytest.approx(0.02, rel=0.01)  # Adam's first step is its rate
     assert optimiser["critic"][0] == pytest.approx(0.75 * before + 0.25 * after, abs=1e-6)
+
+
+def test_two_learners_with_half_a_minibatch_each_make_the_update_of_one(ready):
+    _, actor, settings = ready("sac")
+    weights, rows, barrier, offered = weights_of(actor), minibatch(actor, 3, 8), threading.Barrier(2, timeout=100), {}
+    updates = Updates(actor, weights, settings)
+
+    def learner(index):
+        def mean(array):
+            offered[index] = array
+            barrier.wait()
+            pooled = (offered[0] + offered[1]) / 2
+            barrier.wait()
+            return pooled
+
+        return updates(weights, None, {name: each[:, index::2] for name, each in rows.items()}, range(3), KNOBS, mean)
+
+    alone = updates(weights, None, rows, range(3), KNOBS)
+    with ThreadPoolExecutor(2) as pool:
+        for together in pool.map(learner, range(2)):
+            for got, expected in zip(*(tf.nest.flatten(each[:3]) for each in (together, alone)), strict=True):
+                assert got == pytest.approx(expected, abs=2e-5)

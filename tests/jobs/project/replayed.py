@@ -56,7 +56,7 @@ def pipeline(algos: tuple[str, ...] = tuple(OPTIONS), killed: bool = False):
         env = nodes.gym_env("replayed:Aim-v0", arguments={"discrete": algo == "dqn", "fatal": algo * killed})
         actor = nodes.simple_actor(env, hidden=(16,))
         if algo == "ppo":
-            settings = {"epoch_nb": 40, "rollout_len": 16, "learning_rate": 0.005, "schedule": "linear", "lag": 4}
+            settings = {"epoch_nb": 80, "rollout_len": 16, "learning_rate": 0.005, "schedule": "linear", "lag": 4}
             actor = nodes.train_ppo(actor, env, sde_interval=2, vtrace=True, eval_interval=0, name=algo, **settings)
         else:
             actor = nodes.train_offpolicy(actor, env, algo=algo, name=algo, **QUICK | OPTIONS[algo])

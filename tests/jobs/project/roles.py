@@ -1,0 +1,33 @@
+"""Pipelines for the optional roles, with a way to make a learner or a server fail."""
+
+import os
+from pathlib import Path
+
+import replayed
+
+import nodes
+from runtime import inference, team
+
+
+def failing(function):
+    def call(*arguments, **options):
+        if Path("fail").exists() and os.environ["PMI_RANK"] != "0":
+            raise RuntimeError("a planted fault")
+        return function(*arguments, **options)
+
+    return call
+
+
+team.Group.sum, inference.Models.answer = failing(team.Group.sum), failing(inference.Models.answer)
+
+
+def pipeline(epochs: int = 2, batches: int = 0):
+    env = nodes.gym_env("replayed:Aim-v0")
+    settings = {"rollout_per_epoch": 16, "rollout_len": 8, "minibatch_size": 42, "sequence_len": 2, "eval_interval": 0}
+    if batches:
+        quick = replayed.QUICK | {"epoch_nb": batches, "save_replay": True, "updates_per_step": 0.25, "priority": 0.5}
+        actor = nodes.train_offpolicy(nodes.simple_actor(env, hidden=(16,)), env, **quick | {"rollout_per_epoch": 3})
+    else:
+        actor = nodes.lstm_actor(env, memory=4, latent=2, hidden=(8,))
+        actor = nodes.train_ppo(actor, env, epoch_nb=epochs, schedule="constant", **settings)
+    return nodes.evaluate(actor, env, episodes=10)

@@ -1,0 +1,64 @@
+"""Further learners and inference servers, in real jobs."""
+
+import pytest
+
+from runtime import codec
+from runtime.checkpoints import Checkpoints
+
+BOTH = {"n": 6, "pipeline": "roles.py"}
+FLAGS = "--learners 2 --inference-servers 1"
+
+
+def test_two_learners_and_a_server_make_the_update_of_one_process_and_resume(project):
+    """Minibatches have 21 sequences, so the learners' shares are unequal; and the actor has a memory."""
+    alone = project.start(pipeline="roles.py", name="alone")
+    output = project.train(FLAGS, **BOTH).output
+    alone.finish()
+    one, two = (codec.load(project.exp.with_name(name) / "models/train_ppo/result.npz") for name in ("alone", "exp"))
+    start = codec.load(project.exp / "models/lstm_actor/result.npz")
+    assert abs(one.weights["log_std"] - start.weights["log_std"]) > 1e-3
+    for ours, theirs in ((one, two), (one.critic, two.critic)):
+        for name, weight in ours.weights.items():
+            assert theirs.weights[name] == pytest.approx(weight, abs=2e-5)
+    assert project.summary()["result"] == pytest.approx(project.summary("alone")["result"], abs=1e-4)
+
+    ranks = project.summary()["ranks"]
+    assert [rank["role"] for rank in ranks] == ["trainer", "warehouse", "worker", "worker", "server", "learner"]
+    assert ranks[4]["seconds"]["inference"] > 0 and ranks[2]["seconds"]["physics"] > 0
+    assert "time, learner: " in output and "bottleneck: " in output
+
+    job = project.start(f"{FLAGS} --set epochs=100000", **BOTH)
+    job.until(lambda: project.node("train_ppo")["env_steps"] > 256)
+    (project.folder / "fail").touch()
+    output = job.finish("failure").output
+    assert "resuming at 256 steps" in output and "a planted fault" in output
+    assert project.summary()["state"] == "failed"
+
+
+def test_each_learner_holds_its_part_of_the_replay_which_a_stop_saves_and_a_fault_spares(project):
+    options = {"n": 4, "pipeline": "roles.py"}
+    job = project.start("--learners 2 --set batches=100000 --set train_offpolicy.replay_size=100000", **options)
+    job.until(lambda: any(node["env_steps"] > 400 for node in project.summary().get("nodes", ())))
+    project.trotline("stop exp").finish()
+    job.finish()
+    saved = Checkpoints(project.exp / "models/train_offpolicy").load()
+    assert saved["learner"]["replay"]["reward"].shape == (saved["env_steps"] / 3, 3)
+
+    (project.folder / "fail").touch()
+    output = project.train(
+        "--learners 2 --set batches=100000 --set train_offpolicy.replay_size=100000", "failure", **options
+    ).output
+    assert f"resuming at {saved['env_steps']:,} steps" in output and "filled anew" not in output
+    assert "rank 3 (learner on" in output and "a planted fault" in output
+    kept = Checkpoints(project.exp / "models/train_offpolicy").load()
+    assert kept["learner"]["actor"].sha256() == saved["learner"]["actor"].sha256()
+
+
+def test_a_fault_in_a_server_ends_the_job(project):
+    (project.folder / "fail").touch()
+    output = project.train("--inference-servers 1", "failure", n=4, pipeline="roles.py").output
+    assert "rank 3 (server on" in output and "a planted fault" in output
+
+
+def test_too_few_ranks_are_refused(project):
+    assert project.train(FLAGS, 2, n=4, pipeline="roles.py").output.count("need mpiexec -n 5 or more") == 1
