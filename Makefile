@@ -2,6 +2,7 @@
 # make train [N=4] [EXP=exp] [ARGS="--pipeline gym"]
 # make test [ARGS="-k resume"]
 # make lint
+# make bench [ARGS="--cases sac"]                  beside Stable-Baselines3, which goes into .venv-sb3
 
 N = 4
 EXP = exp
@@ -14,7 +15,7 @@ STAMP := .venv/installed
 MPI := $(or $(shell cat .venv/mpi 2>/dev/null),mpich)
 MPIEXEC = $(if $(filter mpich,$(MPI)),$(BIN)/mpiexec,mpiexec)
 
-.PHONY: install train test lint FORCE
+.PHONY: install train test lint bench FORCE
 
 install: $(STAMP)
 
@@ -30,11 +31,19 @@ lint: $(STAMP)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(STAMP) .venv-sb3/installed
+	$(BIN)/python benchmarks/bench.py --peer .venv-sb3/bin/python $(ARGS)
+
+.venv-sb3/installed: requirements-sb3.txt | $(STAMP)
+	$(BIN)/python -m venv .venv-sb3
+	.venv-sb3/bin/python -m pip install --disable-pip-version-check -r $<
+	@touch $@
+
 # The stamp is written last, so an install that was cut short is done again.
 ifneq ($(MPI),$(shell test -x $(BIN)/python && cat $(STAMP) 2>/dev/null))
 $(STAMP): FORCE
 endif
-$(STAMP): pyproject.toml $(wildcard requirements*.txt)
+$(STAMP): pyproject.toml $(filter-out %-sb3.txt,$(wildcard requirements*.txt))
 	@rm -f $@
 	@PYTHON="$(PYTHON)" sh scripts/install.sh "$(MPI)"
 	@echo "$(MPI)" >$@

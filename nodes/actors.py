@@ -101,11 +101,11 @@ def board_actor(
     env: Env,
     *,
     reach: Count = 3,
-    channels: Annotated[tuple[Count, ...], Field(min_length=1)] = (48, 4),
-    hidden: tuple[Count, ...] = (64,),
+    channels: tuple[Count, Count, Count] = (16, 24, 2),
+    hidden: tuple[Count, ...] = (32,),
     init_log_std: LogStd = LOG_STD,
 ) -> Actor:
-    """An actor for a board game. The same `channels` run on every square, which sees `reach` squares each way."""
+    """An actor for a board game. It looks `reach` squares each way along the lines through every square."""
     if (shape := env.spaces.board) is None:
         raise InputError("board_actor needs a game whose observation is a board of rows, columns and planes.")
     network = Board(shape, reach, channels, hidden)

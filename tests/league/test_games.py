@@ -119,7 +119,7 @@ def test_what_cannot_be_played_is_refused_by_name(name, arguments, message):
 
 
 def test_a_square_sees_along_its_lines_and_knows_where_the_edge_is():
-    stars = Board((2, 3, 1), 2, (1,), ())._stars  # squares 0 1 2 over 3 4 5; column 6 is a zero, and 7 a one
-    up, left_and_right, down = [6] * 6, [6, 6, 1, 2], [6, 6, 3, 6, 4, 6]
-    assert stars[0].tolist() == [0, *up, *left_and_right, *down, 7, 7, 7, 7, 6, 7, 6, 6]
+    board = Board((2, 3, 1), 2, (1, 1, 1), ())  # squares 0 1 2 over 3 4 5; column 6 is a zero, and 7 a one
+    assert board.lines[1].tolist() == [[6, 0, 2, 6], [6, 6, 4, 6], [6, 6, 5, 6], [6, 6, 3, 6]]
+    assert board.neighbours[0].tolist() == [6, 6, 6, 6, 0, 1, 6, 3, 4, 7, 7, 6, 6]
     assert game.describe(TICTACTOE, {}).spaces.board == (3, 3, 2)

@@ -30,7 +30,7 @@ NETWORKS = {
     "teacher": Encoded(Privileged(4, (8,), "elu"), 4, 4, (8,), "elu"),
     "all_privileged": Encoded(Privileged(0, (8,), "elu"), 4, 0, (8,), "elu"),
     "lstm": Encoded(Lstm(6), 4, 7, (8,), "elu"),
-    "board": Board((2, 3, 1), 3, (5, 2), (4,)),
+    "board": Board((2, 3, 1), 3, (3, 5, 2), (4,)),
     "conv": Encoded(CausalConv(6, 3), 4, 7, (8,), "tanh"),
 }
 NETWORKS["mixture"] = [NETWORKS[name] for name in ("lstm", "tanh", "conv")]

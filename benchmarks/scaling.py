@@ -1,0 +1,96 @@
+"""Scaling over many workers, with environments that sleep in place of computing, so that two cores can stand in.
+
+It is also the pipeline that it runs. A rollout is 8 environments × 32 steps and takes 1 s; the networks and the
+observations are the size of the walking task's. From the seconds that each role reports, it works out the number of
+workers at which the warehouse and the trainer would have no time left.
+"""
+
+import subprocess
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import psutil
+import runs
+
+import nodes
+
+SHARD, LENGTH = 8, 32
+
+
+class Sleeper(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(-1, 1, (56,))
+    action_space = gymnasium.spaces.Box(-1, 1, (12,))
+    steps = 0  # of all copies
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
+        super().reset(seed=seed)
+        self.seen = self.np_random.random(56, np.float32)
+        return self.seen, {}
+
+    def step(self, action: np.ndarray) -> tuple:
+        Sleeper.steps += 1
+        if Sleeper.steps % SHARD == 0:
+            time.sleep(1 / LENGTH)
+        return self.seen, -abs(float(action[0])), False, False, {}
+
+
+gymnasium.register("Sleeper-v0", Sleeper, max_episode_steps=500)
+
+
+def pipeline(shards: int, epochs: int) -> None:
+    env = nodes.gym_env("scaling:Sleeper-v0")
+    shape = {"rollout_per_epoch": shards * SHARD, "rollout_len": LENGTH}
+    nodes.train_ppo(nodes.simple_actor(env), env, epoch_nb=epochs, eval_interval=0, **shape)
+
+
+def measure(folder: Path, workers: int, shards: int, seconds: float) -> dict[str, float]:
+    """Over a stretch of a run that is past its start."""
+    from runtime import bottleneck
+    from runtime.curves import read_events
+
+    settings = {"shards": shards, "epochs": 400}
+    job = subprocess.Popen(runs.command(folder, workers + 2, __file__, 0, settings), stdout=subprocess.DEVNULL)
+    try:
+        while runs.node(before := runs.summary(folder)).get("env_steps", 0) < 6 * shards * SHARD * LENGTH:
+            assert job.poll() is None, "the job ended early"
+            time.sleep(0.5)
+        began, processes = time.time(), [psutil.Process(before["ranks"][rank]["pid"]) for rank in (1, -1)]
+        spent = [-sum(each.cpu_times()[:2]) for each in processes]
+        time.sleep(seconds)
+        spent = [(start + sum(each.cpu_times()[:2])) / seconds for start, each in zip(spent, processes, strict=True)]
+        shares = bottleneck.shares(bottleneck.since(runs.summary(folder)["ranks"], before["ranks"]))
+        events = [each for each in read_events(folder / "tensorboard/train_ppo") if each.wall_time > began]
+    finally:
+        (folder / "inbox").mkdir(exist_ok=True)
+        (folder / "inbox/stop").touch()
+        job.wait()
+    rate = (events[-1].step - events[0].step) / (events[-1].wall_time - events[0].wall_time)
+    return {
+        "steps/s": rate,
+        "warehouse_ms_a_rollout": 1e3 * spent[0] / (rate / (SHARD * LENGTH)),
+        "trainer_us_a_step": 1e6 * (1 - shares["trainer"]["waiting"]) / rate,
+        "last_rank_cpu_percent": 100 * spent[1],
+    }
+
+
+def main() -> None:
+    parser = runs.parser(__doc__)
+    parser.add_argument("--workers", type=int, nargs="+", default=[16, 64])
+    parser.add_argument("--seconds", type=float, default=20)
+    options = parser.parse_args()
+    folder = options.results / f"scaling-{time.time_ns()}"
+    one = measure(folder / "1", 2, 1, 1.5 * options.seconds)
+    runs.show("1 worker, and a last rank that is idle", one)
+    for workers in options.workers:
+        found = measure(folder / str(workers), workers, workers, options.seconds)
+        limits = {
+            "warehouse_full_at": round(1e3 / found["warehouse_ms_a_rollout"]),
+            "trainer_full_at": round(1e6 / found["trainer_us_a_step"] / (SHARD * LENGTH)),
+        }
+        runs.show(f"{workers} workers", {"of_linear": found["steps/s"] / one["steps/s"] / workers} | found | limits)
+
+
+if __name__ == "__main__":
+    main()
