@@ -40,6 +40,9 @@ class Shard(vec_env.DummyVecEnv):
         self.num_envs, self._columns = count, inner._columns
         self._episodes = Episodes(inner._env, count, np.random.default_rng(seed), evaluation=False)
 
+    def _get_target_envs(self, indices: Any) -> list[gymnasium.Env]:
+        return self.envs * self.num_envs
+
     def reset(self) -> np.ndarray:
         return self._episodes.observation[:, self._columns]
 

@@ -1,11 +1,12 @@
 """The workers' half of distillation: the student acts, or the teacher does, and the teacher labels every step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from models import forward
 from models.actor import Actor
+from models.heads import WithLatent
 from models.ops import NUMPY
 from models.spaces import Spaces
 from runtime.behaviour import Act, Behaviour, Records
@@ -24,16 +25,16 @@ class Guided(Behaviour):
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
         student, teacher, split = self.actor, self.teacher, self.actor.network.state_size
         sensed, known, run = student.columns(spaces), teacher.columns(spaces), forward.of(student)
+        ask, size = forward.of(replace(teacher, network=WithLatent(teacher.network))), teacher.actions.head_size
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
             own_head, own_state = run(observation[:, sensed], state[:, :split])
-            inputs = teacher.normalizer(NUMPY, observation[:, known])
-            latent, teacher_state = teacher.network.encode(NUMPY, teacher.weights, inputs, state[:, split:])
-            label = teacher.network.decide(NUMPY, teacher.weights, inputs, latent)
+            answer, teacher_state = ask(observation[:, known], state[:, split:])
+            label, latent = answer[:, :size], answer[:, size:]
             guided = rng.random((len(label), 1)) < self.teacher_share
             head = np.where(guided, np.asarray(label), np.asarray(own_head))
             action = student.actions.decode(NUMPY, student.actions.sample(student.weights, head, rng))
-            records = {"label": label} | ({} if latent is None else {"latent": latent})
+            records = {"label": label} | ({"latent": latent} if latent.size else {})
             return action, records, NUMPY.concat([own_state, teacher_state])
 
         return act

@@ -1,10 +1,8 @@
-"""Running an actor on raw inputs: here in NumPy, on a GPU, or wherever this thread has been told to."""
+"""Running an actor on raw inputs: here in NumPy, or wherever this thread has been told to."""
 
-import shutil
 import threading
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
@@ -27,31 +25,3 @@ def of(actor: Actor) -> Forward:
 def use(maker: Callable[[Actor], Forward]) -> None:
     """Have `of` be `maker`, in this thread."""
     _thread.maker = maker
-
-
-def in_tensorflow(actor: Actor) -> Forward:
-    """On the device that TensorFlow prefers. Nothing is compiled, since a live model lasts for one batch."""
-    from models.tf_ops import TENSORFLOW, tf
-
-    weights = {name: tf.constant(weight) for name, weight in actor.weights.items()}
-
-    def run(x: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inputs = actor.normalizer(TENSORFLOW, tf.constant(x, tf.float32))
-        head, after = actor.network(TENSORFLOW, weights, inputs, tf.constant(state))
-        return np.array(head), np.array(after)
-
-    return run
-
-
-def fastest(actor: Actor) -> Forward:
-    return in_tensorflow(actor) if has_gpu() else local(actor)
-
-
-@cache
-def has_gpu() -> bool:
-    """TensorFlow is loaded to be asked only where there is a driver."""
-    if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists() or Path("/dev/kfd").exists()):
-        return False
-    from models.tf_ops import tf
-
-    return bool(tf.config.list_physical_devices("GPU"))

@@ -48,6 +48,15 @@ class WithFeatures(_Wrapper):
 
 
 @dataclass(frozen=True)
+class WithLatent(_Wrapper):
+    """Its output is that of `inner`, and then the latent if there is one."""
+
+    def decide(self, xp: Ops, weights: Mapping[str, Tensor], x: Tensor, latent: Tensor) -> Tensor:
+        head = self.inner.decide(xp, weights, x, latent)
+        return head if latent is None else xp.concat([head, latent])
+
+
+@dataclass(frozen=True)
 class Squashed(_Wrapper):
     """The output of `inner`, pressed by a tanh into -limit..limit."""
 

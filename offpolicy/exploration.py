@@ -7,12 +7,13 @@ from functools import cache
 
 import numpy as np
 
+from models import forward
 from models.actor import Actor
 from models.heads import Squashed
 from models.networks import Weights
 from models.ops import NUMPY
 from models.spaces import Spaces
-from offpolicy.policies import gaussian, greedy
+from offpolicy.policies import greedy, log_deviation, unsquashed
 from offpolicy.settings import Explorer
 from runtime.behaviour import Act, Behaviour, Records
 
@@ -44,6 +45,7 @@ class Exploring(Behaviour):
         chances = np.array(list(self.explorers.values())) / sum(self.explorers.values())
         grades = np.array(self.grades, np.float32)[:, None]
         limit = actor.network.limit if isinstance(actor.network, Squashed) else None
+        run = forward.of(unsquashed(actor, features="policy" in kinds))
 
         @cache
         def weights_of(row: int, seed: int) -> Weights:
@@ -53,15 +55,17 @@ class Exploring(Behaviour):
             for row in np.flatnonzero(state[:, _KIND] == 0):
                 drawn = 1 + rng.choice(len(kinds), p=chances), rng.integers(2**24)
                 state[row] = (*drawn, *rng.standard_normal(actor.actions.size))
-            x = actor.normalizer(NUMPY, observation[:, columns])
-            wish = np.empty((len(x), actor.actions.head_size), np.float32)
+            head = run(sensed := observation[:, columns], actor.start(len(state)))[0]
+            wish = np.empty((len(head), actor.actions.head_size), np.float32)
             for number, kind in enumerate(kinds, 1):
                 rows = np.flatnonzero(state[:, _KIND] == number)
                 if kind == "parameter":
                     for row in rows:
-                        wish[row] = greedy(NUMPY, actor, weights_of(row, int(state[row, _SEED])), x[row, None])
+                        weights = weights_of(row, int(state[row, _SEED]))
+                        wish[row] = greedy(NUMPY, actor, weights, actor.normalizer(NUMPY, sensed[row, None]))
                 elif len(rows):
-                    wish[rows], state[rows, _DRIFT] = self._wish(kind, x[rows], state[rows, _DRIFT], grades[rows], rng)
+                    drift = state[rows, _DRIFT]
+                    wish[rows], state[rows, _DRIFT] = self._wish(kind, head[rows], drift, grades[rows], rng)
             if limit is None:
                 action = (NUMPY.argmax(wish) == np.arange(wish.shape[1])).astype(np.float32)
                 return actor.actions.decode(NUMPY, action), {"action": action}, state
@@ -71,18 +75,19 @@ class Exploring(Behaviour):
         return act
 
     def _wish(
-        self, kind: Explorer, x: np.ndarray, drift: np.ndarray, grade: np.ndarray, rng: np.random.Generator
+        self, kind: Explorer, head: np.ndarray, drift: np.ndarray, grade: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Actions that may overshoot their bounds, or scores of which the highest wins; and the next drift."""
-        actor, shape = self.actor, (len(x), self.actor.actions.head_size)
+        actor, shape = self.actor, (len(head), self.actor.actions.head_size)
         if self.warming_up and kind != "ou":
             return rng.uniform(-1, 1, shape), drift
+        own, features = head[:, : shape[1]], head[:, shape[1] :]
         if kind == "policy":
-            mean, log_std = gaussian(NUMPY, actor, actor.weights, x)
-            return np.tanh(mean + np.exp(log_std) * rng.standard_normal(shape)), drift
-        best = greedy(NUMPY, actor, actor.weights, x)
+            deviation = np.exp(log_deviation(NUMPY, actor.weights, features))
+            return np.tanh(own + deviation * rng.standard_normal(shape)), drift
+        best = np.tanh(own) if isinstance(actor.network, Squashed) else own
         if kind == "epsilon":
-            return np.where(rng.random((len(x), 1)) < self.epsilon * grade, rng.uniform(-1, 1, shape), best), drift
+            return np.where(rng.random((len(head), 1)) < self.epsilon * grade, rng.uniform(-1, 1, shape), best), drift
         if kind == "boltzmann":  # the largest of these is a draw from softmax(best / temperature)
             return best + self.temperature * grade * rng.gumbel(size=shape), drift
         kept = math.exp(-1 / self.ou_steps) if kind == "ou" else 0.0

@@ -66,9 +66,18 @@ def _as_q_network(actor: Actor, settings: OffPolicySettings) -> Actor:
 
 def gaussian(xp: Ops, actor: Actor, weights: Mapping[str, Tensor], x: Tensor) -> tuple[Tensor, Tensor]:
     """SAC's mean and log deviation before the tanh, from normalised inputs."""
-    assert isinstance(actor.network, Squashed)
-    head, size = WithFeatures.of(actor.network.inner, "sac")(xp, weights, x, None)[0], actor.actions.size
-    return head[:, :size], xp.clip(layers(xp, weights, "spread", head[:, size:]), *LOG_STD_LIMITS)
+    head, size = unsquashed(actor, features=True).network(xp, weights, x, None)[0], actor.actions.size
+    return head[:, :size], log_deviation(xp, weights, head[:, size:])
+
+
+def log_deviation(xp: Ops, weights: Mapping[str, Tensor], features: Tensor) -> Tensor:
+    return xp.clip(layers(xp, weights, "spread", features), *LOG_STD_LIMITS)
+
+
+def unsquashed(actor: Actor, features: bool) -> Actor:
+    """With its output before the tanh, if it has one, and with `features` then its last hidden layer."""
+    network = actor.network.inner if isinstance(actor.network, Squashed) else actor.network
+    return replace(actor, network=WithFeatures.of(network, "sac") if features else network)
 
 
 def greedy(xp: Ops, actor: Actor, weights: Mapping[str, Tensor], x: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import warehouse
-from models import forward
+from models import forward, gpu
 from models.actor import Actor
 from runtime.jobs import Worker
 from warehouse import Entry
@@ -79,7 +79,7 @@ class Models:
             places = [place for place, each in enumerate(questions) if each.model == model]
             asked = [questions[place] for place in places]
             with suppress(StopIteration):
-                run = self._held.pop(model, None) or forward.fastest(next(q.actor for q in asked if q.actor))
+                run = self._held.pop(model, None) or gpu.fastest(next(q.actor for q in asked if q.actor))
                 self._held[model] = run
                 outputs = run(np.concatenate([q.x for q in asked]), np.concatenate([q.state for q in asked]))
                 edges = np.cumsum([len(each.x) for each in asked])[:-1]

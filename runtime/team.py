@@ -27,7 +27,7 @@ def join(group: Group) -> None:
 
 
 def _sum(on_wait: Callable[[], None]) -> Sum | None:
-    return _group and partial(_group.sum, on_wait=on_wait)
+    return partial(_group.sum, on_wait=on_wait) if _group else None
 
 
 class Team:
