@@ -8,14 +8,14 @@ import nodes
 ACTOR: dict[str, dict[str, Any]] = {
     "classic ppo": {"hidden": (64, 64), "activation": "tanh", "init_log_std": -0.5},
     "classic": {"hidden": (64, 64), "activation": "relu"},
-    "locomotion ppo": {"hidden": (256, 256), "activation": "relu"},
+    "locomotion ppo": {"hidden": (256, 256), "activation": "relu", "init_log_std": -1.2},
     "locomotion": {"hidden": (128, 128), "activation": "relu"},
 }
 PPO: dict[str, dict[str, Any]] = {
     "classic": {"train_step_per_epoch": 10, "learning_rate": 1e-3, "gamma": 0.98, "critic_hidden": (64, 64),
                 "eval_interval": 10, "model_save_interval": 10},
-    "locomotion": {"train_step_per_epoch": 8, "learning_rate": 2e-4, "gamma": 0.99, "critic_hidden": (256, 256),
-                   "clip": 0.3, "sde_interval": 4},
+    "locomotion": {"train_step_per_epoch": 10, "learning_rate": 1.5e-4, "gamma": 0.99, "critic_hidden": (256, 256),
+                   "clip": 0.4, "sde_interval": 4, "rollout_per_epoch": 16, "rollout_len": 512},
 }  # fmt: skip
 OFF_POLICY: dict[str, dict[str, Any]] = {
     "classic": {"critic_hidden": (64, 64), "minibatch_size": 128, "learning_rate": 2e-3, "tau": 0.01, "n_step": 3,
