@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -12,6 +12,8 @@ import numpy as np
 
 from environments.base import Env, Shard, Step
 from environments.correction import corrected
+from environments.games import table
+from environments.games.game import Game, GameShard
 from environments.gym_env import GymEnv
 from environments.gym_shard import GymShard
 from environments.physics.parameters import CONTROL_DT, Physics
@@ -138,21 +140,12 @@ class RobotPlayback(Playback):
         return math.degrees(math.atan2(self.motion.rotation[0, 1, 0], self.motion.rotation[0, 0, 0]))
 
 
-class GymPlayback(Playback):
-    def __init__(self, actor: Actor, env: GymEnv, rng: np.random.Generator) -> None:
-        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # or pygame looks for a screen and a sound card
-            os.environ.setdefault(driver, "dummy")
-        drawing: dict[str, Any] = env.arguments | {"render_mode": "rgb_array"}
-        with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks, which is refused here
-            try:
-                self._copy = gymnasium.make(env.id, **drawing)
-            except TypeError:
-                self._copy = gymnasium.make(env.id, **env.arguments)
-        if "rgb_array" not in self._copy.metadata.get("render_modes", ()):
-            self._copy.close()
-            raise InputError(f"{env.id} cannot be shown: it has no render mode rgb_array.")
-        self.dt = 1 / (self._copy.metadata.get("render_fps") or 30)
-        super().__init__(actor, env, GymShard([self._copy], rng, lambda: None), rng)
+class DrawnPlayback(Playback):
+    """Of an environment that draws itself. `copy` is the one that `shard` steps."""
+
+    def __init__(self, actor: Actor, env: Env, shard: Shard, copy: Any, rng: np.random.Generator) -> None:
+        self._copy = copy
+        super().__init__(actor, env, shard, rng)
 
     def restart(self) -> None:
         super().restart()
@@ -170,11 +163,57 @@ class GymPlayback(Playback):
     def status(self) -> str:
         return f"episode {self.endings + 1}   return {self._return:.1f}"
 
+
+class GymPlayback(DrawnPlayback):
+    def __init__(self, actor: Actor, env: GymEnv, rng: np.random.Generator) -> None:
+        copy = _drawing(env, lambda arguments: gymnasium.make(env.id, **arguments))
+        self.dt = 1 / (copy.metadata.get("render_fps") or 30)
+        super().__init__(actor, env, GymShard([copy], rng, lambda: None), copy, rng)
+
     def _after(self, step: Step) -> None:
         self._return += step.reward[0]
         if step.terminated[0] or step.truncated[0]:
             self.endings += 1
             self.restart()
+
+
+class GamePlayback(DrawnPlayback):
+    """Against the game's own opponent. A game's last position stays in view for a step."""
+
+    def __init__(self, actor: Actor, env: Game, rng: np.random.Generator) -> None:
+        copy = _drawing(env, lambda arguments: table.make(env.id, arguments))
+        self.dt = 1 / (copy.metadata.get("render_fps") or 2)
+        super().__init__(actor, env, GameShard(env, [copy], rng, lambda: None), copy, rng)
+
+    def restart(self) -> None:
+        super().restart()
+        self._is_over = False
+
+    def step(self) -> None:
+        if self._is_over:
+            self.steps, self.endings = self.steps + 1, self.endings + 1
+            self.restart()
+        else:
+            super().step()
+
+    def _after(self, step: Step) -> None:
+        self._return += step.reward[0]
+        self._is_over = bool(step.terminated[0] or step.truncated[0])
+
+
+def _drawing(env: GymEnv | Game, make: Callable[[dict[str, Any]], Any]) -> Any:
+    """A copy that renders to arrays."""
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # or pygame looks for a screen and a sound card
+        os.environ.setdefault(driver, "dummy")
+    with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks, which is refused here
+        try:
+            copy = make(env.arguments | {"render_mode": "rgb_array"})
+        except (TypeError, InputError):
+            copy = make(env.arguments)
+    if "rgb_array" not in copy.metadata.get("render_modes", ()):
+        copy.close()
+        raise InputError(f"{env.id} cannot be shown: it has no render mode rgb_array.")
+    return copy
 
 
 def playback_of(actor: Actor, env: Env, seed: int, touring: bool) -> Playback:
@@ -183,7 +222,9 @@ def playback_of(actor: Actor, env: Env, seed: int, touring: bool) -> Playback:
         return RobotPlayback(actor, env, rng, touring)
     if isinstance(env, GymEnv):
         return GymPlayback(actor, env, rng)
-    raise InputError(f"{name_of(env)} cannot be shown: it is neither a robot nor a Gymnasium environment.")
+    if isinstance(env, Game):
+        return GamePlayback(actor, env, rng)
+    raise InputError(f"{name_of(env)} cannot be shown: it is no robot, Gymnasium environment or game.")
 
 
 def resting(command: Command) -> np.ndarray:

@@ -29,7 +29,8 @@ def captioned(playback: Playback, size: Size) -> Image.Image:
     frame, letters = framed(playback, size), max(round(min(size[1], 0.6 * size[0]) / 22), 10)
     draw, font = ImageDraw.Draw(frame), ImageFont.load_default(letters)
     for line, text in enumerate((playback.name, playback.status())):
-        draw.text((0.8 * letters, (0.5 + 1.3 * line) * letters), text, (45, 55, 70), font)
+        place = (0.8 * letters, (0.5 + 1.3 * line) * letters)
+        draw.text(place, text, (45, 55, 70), font, stroke_width=2, stroke_fill="white")  # legible on a dark picture too
     return frame
 
 

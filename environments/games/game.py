@@ -42,7 +42,7 @@ class Game(Env):
         return 64
 
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> "GameShard":
-        return GameShard(self, count, rng, alive)
+        return GameShard(self, [make(self.id, self.arguments) for _ in range(count)], rng, alive)
 
     def deployment(self, actor: Actor) -> tuple[Policy, dict[str, Any]]:
         return Policy(actor, actor.inputs), {"env": self.id}
@@ -54,10 +54,9 @@ class Game(Env):
 class GameShard(Shard):
     """Where the opponent ends a game before the actor's first move, the next step ignores its action and says so."""
 
-    def __init__(self, env: Game, count: int, rng: np.random.Generator, alive: Callable[[], None]) -> None:
+    def __init__(self, env: Game, copies: list[Any], rng: np.random.Generator, alive: Callable[[], None]) -> None:
         self._env, self._rng, self._alive = env, rng, alive
-        self._tables = [Table(make(env.id, env.arguments)) for _ in range(count)]
-        game = self._tables[0].game
+        self._tables, game, count = [Table(copy) for copy in copies], copies[0], len(copies)
         self._action_space = game.action_space(game.possible_agents[0])
         self._parts = _parts(game.observation_space(game.possible_agents[0]))
         self._slices = env.spaces.slices()

@@ -18,6 +18,7 @@ from models.ops import NUMPY
 from models.vectors import load_onnx
 from runtime.behaviour import Sampling
 from runtime.rollouts import Collector, Plan
+from trotline.playback import playback_of
 
 TICTACTOE = "classic/tictactoe-v3"
 
@@ -123,3 +124,15 @@ def test_a_square_sees_along_its_lines_and_knows_where_the_edge_is():
     assert board.lines[1].tolist() == [[6, 0, 2, 6], [6, 6, 4, 6], [6, 6, 5, 6], [6, 6, 3, 6]]
     assert board.neighbours[0].tolist() == [6, 6, 6, 6, 0, 1, 6, 3, 4, 7, 7, 6, 6]
     assert game.describe(TICTACTOE, {}).spaces.board == (3, 3, 2)
+
+
+def test_a_game_is_shown_to_its_last_position_and_then_begins_again():
+    env = replace(game.describe(TICTACTOE, {}), opponents=(game.Opponent(Scripted(lowest)),))
+    playback, pictures = playback_of(actor_for(env), env, seed=0, touring=False), []
+    while not playback.endings:
+        pictures.append(playback.picture((0, 0)).tobytes())
+        last = playback.status()
+        playback.step()
+    assert 4 <= len(pictures) == len(set(pictures)) <= 6
+    assert last.startswith("episode 1") and playback.status() == "episode 2   return 0.0"
+    playback.close()

@@ -47,10 +47,17 @@ def _matrix(found: dict[str, Any]) -> Element:
 
     def cell(margin: float) -> Element:
         paint = f"rgba({_WINS if margin > 0 else _LOSES},{0.6 * abs(margin) / largest:.2f})"
-        return tag("td", f"{margin + 0:+.2f}" if margin else "0", style=f"background:{paint};text-align:center")
+        return tag(
+            "td", f"{margin + 0:+.2f}" if margin else "0", style=f"background:{paint};text-align:center;padding:4px"
+        )
 
     rows = [
-        tag("tr", tag("th", key), *map(cell, margins), tag("td", shown(round(nash[key], 2) or None)))
+        tag(
+            "tr",
+            tag("th", key),
+            *map(cell, margins),
+            tag("td", shown(round(nash[key], 2) or None), style="padding-left:12px"),
+        )
         for key, margins in zip(keys, found["payoffs"], strict=True)
     ]
     return tag("div.scroll", tag("table", tag("tr", *(tag("th", name) for name in ("", *keys, "Nash"))), *rows))
