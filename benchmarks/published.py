@@ -4,7 +4,9 @@ import runs
 
 LONG = {"train_ppo.eval_interval": 0, "evaluate.episodes": 20}  # neither changes the weights
 LAGGED = {"train_ppo.lag": 8, "train_ppo.eval_interval": 0}
+VTRACE = {"train_ppo.vtrace": True}
 QUIET = {"train_offpolicy.eval_interval": 0}
+SHOWN = ("mean_return", "return_std", "speed_error", "yaw_error", "fall_rate")
 CASES = {  # algorithm, environment, steps, seeds and settings
     "sac-pendulum": ("sac", "Pendulum-v1", 20_000, 3, QUIET),
     "td3-pendulum": ("td3", "Pendulum-v1", 20_000, 3, QUIET),
@@ -15,7 +17,9 @@ CASES = {  # algorithm, environment, steps, seeds and settings
     "ppo-cheetah": ("ppo", "HalfCheetahBulletEnv-v0", 2_000_000, 1, LONG),
     "ppo-ant": ("ppo", "AntBulletEnv-v0", 2_000_000, 1, LONG),
     "lag8": ("ppo", "Pendulum-v1", 300_000, 3, LAGGED),
-    "lag8-vtrace": ("ppo", "Pendulum-v1", 300_000, 3, LAGGED | {"train_ppo.vtrace": True}),
+    "lag8-vtrace": ("ppo", "Pendulum-v1", 300_000, 3, LAGGED | VTRACE),
+    "lag8-walk": ("ppo", "a1", 1_000_000, 3, LAGGED),
+    "lag8-walk-vtrace": ("ppo", "a1", 1_000_000, 3, LAGGED | VTRACE),
 }
 
 
@@ -26,9 +30,10 @@ def main() -> None:
     for name in options.cases:
         algo, env, steps, seeds, settings = CASES[name]
         for seed in range(seeds):
-            folder, given = options.results / f"{name}-{seed}", {"env": env, "algo": algo, "steps": steps}
-            run = runs.train(folder, options.ranks, "gym", seed, given | settings)
-            figures = {name: f"{run['result'][name]:.1f}" for name in ("mean_return", "return_std")}
+            pipeline, given = ("walk", {"engine": "mujoco"}) if env == "a1" else ("gym", {"env": env, "algo": algo})
+            folder = options.results / f"{name}-{seed}"
+            run = runs.train(folder, options.ranks, pipeline, seed, given | {"steps": steps} | settings)
+            figures = {name: f"{value:.4g}" for name, value in run["result"].items() if name in SHOWN}
             runs.show(folder.name, figures | {"seconds": round(sum(node["wall_seconds"] for node in run["nodes"]))})
 
 

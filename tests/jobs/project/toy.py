@@ -11,6 +11,7 @@ from environments.gym_shard import GymShard
 from runtime.crew import Batches
 from runtime.driver import drive
 from runtime.learner import LearnerSettings, Progress
+from runtime.orders import Build
 from runtime.rollouts import Plan
 from runtime.settings import Positive
 
@@ -66,7 +67,8 @@ class Drifter:
 
     def updates(self):
         crew = self.context.crew()
-        self.batches = Batches(crew, self.env, self.plan, self.settings.lag, self.actor, self.epoch, self.epochs)
+        crew.give(Build(self.env, self.plan, generation=self.epoch))
+        self.batches = Batches(crew, self.plan, self.settings.lag, self.actor, self.epoch, self.epochs)
         while self.epoch < self.epochs:
             rollouts = self.batches.next()
             time.sleep(600 if self.epoch + 1 == self.settings.hang_at else self.settings.pause)
