@@ -87,7 +87,7 @@ def cycle(steps: int) -> None:
 def population(steps: int) -> dict[str, float]:
     env, returns = nodes.gym_env("Pendulum-v1"), {}
     actor = nodes.simple_actor(env, hidden=(64, 64), activation="tanh")
-    settings = {"population": 6, "mutate": {"learning_rate": (1e-6, 1e-4)}, "schedule": "constant", "period": 3}
+    settings = {"population": 6, "mutate": {"learning_rate": (1e-6, 1e-4)}, "schedule": "constant", "period": 8}
     settings |= {
         "train_step_per_epoch": 10,
         "minibatch_size": 64,
@@ -95,7 +95,7 @@ def population(steps: int) -> dict[str, float]:
         "gae_lambda": 0.9,
         "critic_hidden": (64, 64),
     }
-    settings |= {"rollout_per_epoch": 8, "rollout_len": 200, "eval_interval": 0, "eval_episodes": 10, "steps": steps}
+    settings |= {"rollout_per_epoch": 8, "rollout_len": 200, "eval_interval": 0, "eval_episodes": 20, "steps": steps}
     for name, selection in (("selected", 0.25), ("unselected", 0)):
         leader = nodes.train_league(actor, env, name=name, selection=selection, **settings)
         returns[name] = nodes.evaluate(leader, env)["mean_return"]
@@ -107,5 +107,5 @@ def pipeline(which: str) -> dict[str, float] | None:
         "connect_four": lambda: board_game("pettingzoo.classic.connect_four_v3", win_or_block, 600_000),
         "tictactoe": lambda: board_game("classic/tictactoe-v3", perfect, 300_000),
         "cycle": lambda: cycle(24_576),
-        "population": lambda: population(345_600),
+        "population": lambda: population(614_400),
     }[which]()

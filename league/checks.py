@@ -18,8 +18,8 @@ def check(node: str, env: Env, settings: LeagueSettings, mutable: Mapping[str, A
         rating_library()
         if s.matchmaking is not None and not any(s.matchmaking.values()):
             raise InputError(f"{node}.matchmaking gives no rule a weight.")
-    elif s.main_exploiters or s.league_exploiters or s.matchmaking:
-        raise InputError(f"{node}: exploiters and matchmaking are for games, and this environment has no opponent.")
+    elif s.main_exploiters or s.league_exploiters or s.matchmaking or s.random_opening:
+        raise InputError(f"{node}: exploiters, matchmaking and openings are for games, and there is no opponent here.")
     elif s.population < 2:
         raise InputError(f"{node}: with no opponent a league is a population, so set population to 2 or more.")
     if s.collection == "free":

@@ -112,7 +112,8 @@ class League:
             rng = self._context.rng("line-up", self.epoch)
             chances = dict(Counter(rng.choice(list(chances), MOST_OPPONENTS, p=list(chances.values())).tolist()))
         names = manager.names
-        return replace(env, opponents=tuple(Opponent(self._player(n), w, names.index(n)) for n, w in chances.items()))
+        opponents = tuple(Opponent(self._player(name), weight, names.index(name)) for name, weight in chances.items())
+        return replace(env, opponents=opponents, opening=self._settings.random_opening)
 
     def _player(self, name: str) -> Player:
         for agent in self._manager.agents:
@@ -155,8 +156,12 @@ class League:
         return dict(zip(fixtures, tallies, strict=True))
 
     def _score(self, actor: Actor) -> float:
-        """In the node's own environment, so that no agent wins by paying itself more."""
-        figures, name = evaluate(self._context, actor, self._env, self._settings.eval_episodes), self._settings.rank_by
+        """In the node's own environment, so that no agent wins by paying itself more.
+
+        Each round has new episodes. With the same ones, a model that was lucky in them would lead by never changing.
+        """
+        deal, name = 1 + self._manager.periods // len(self._learners), self._settings.rank_by
+        figures = evaluate(self._context, actor, self._env, self._settings.eval_episodes, deal)
         if name.lstrip("-") not in figures:
             raise unknown("figure", name.lstrip("-"), figures, f"for {self._context.name}.rank_by")
         return self._shown(figures[name.lstrip("-")])

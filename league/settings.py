@@ -20,6 +20,7 @@ class LeagueSettings(PPOSettings):
 
     matchmaking: dict[Rule, NonNegative] | None = None  # of main agents; unset, USUAL_MATCHMAKING
     restart: bool = False  # each period of a main agent begins with the given actor, as in double-oracle methods
+    random_opening: Natural = 0  # a training game begins with up to this many random moves, whoever is to make them
     recent: Count = 10  # models that the rule of that name draws from
     table_size: Annotated[int, Field(ge=2)] = 12  # models that have all played each other, and share the Nash mixture
     match_games: Annotated[int, Field(ge=2, multiple_of=2)] = 40  # between two of them, half in each seat

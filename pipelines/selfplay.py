@@ -14,6 +14,7 @@ def trained(game: nodes.Env, steps: int) -> nodes.Actor:
         minibatch_size=256,
         train_step_per_epoch=2,
         match_games=20,
+        random_opening=3 if game.spaces.board else 0,
         learning_rate=6e-3,
         schedule="linear",
         gamma=0.9,

@@ -16,10 +16,10 @@ from warehouse.stopwatch import spent
 _GROUP = 10  # episodes in one world. Fixed, so that the result does not depend on the number of workers
 
 
-def evaluate(context: Context, actor: Actor, env: Env, episodes: int) -> dict[str, float]:
-    """Every call in one node plays the same episodes, and no other node plays them."""
+def evaluate(context: Context, actor: Actor, env: Env, episodes: int, deal: int = 0) -> dict[str, float]:
+    """Every call in one node with one `deal` plays the same episodes, and no other plays them."""
     actor.columns(env.spaces)
-    groups = [(first, min(_GROUP, episodes - first)) for first in range(0, episodes, _GROUP)]
+    groups = [(deal * episodes + first, min(_GROUP, episodes - first)) for first in range(0, episodes, _GROUP)]
     shared = {"actor": replace(actor, critic=None), "env": env, "seed": context.seed, "node": context.name}
 
     def show(done: int) -> None:

@@ -18,6 +18,8 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 PATIENCE = 240  # seconds. Nothing takes near that, unless the machine is very busy
 
 os.environ["TROTLINE_REPORT"] = "0"  # a test of the report that a finished run writes turns it on for its command
+# The tests' networks are tiny, so compiling them takes far longer than running them. `test_training.py` optimises.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 
 
 class Command:

@@ -36,6 +36,7 @@ class Game(Env):
     spaces: Spaces
     opponents: tuple[Opponent, ...] = (Opponent(RandomPlayer()),)
     randomization: Randomization | None = None
+    opening: int = 0  # an episode begins with up to this many random moves
 
     @property
     def shard_size(self) -> int:
@@ -73,6 +74,8 @@ class GameShard(Shard):
             self._seats[row], self._paid[row] = 1 - self._seats[row], 0
             self._opponents[row], self._memory[row] = self._env.opponents[index], {}
             self._tables[row].reset(seed)
+        if self._env.opening:
+            self._open(rows, self._rng.integers(self._env.opening + 1, size=len(rows)))
         self._answer(rows.tolist())
         return self._seen[rows]
 
@@ -107,6 +110,14 @@ class GameShard(Shard):
     def close(self) -> None:
         for table in self._tables:
             table.game.close()
+
+    def _open(self, rows: np.ndarray, moves: np.ndarray) -> None:
+        for made in range(moves.max(initial=0)):
+            turns = {row: turn for row in rows[moves > made].tolist() if (turn := self._tables[row].turn) is not None}
+            if playing := list(turns):
+                raw = [self._look(row, turn) for row, turn in turns.items()]
+                view = View(self._env.spaces, self._seen[playing], raw, [])
+                self._move(playing, RandomPlayer().act(view, self._rng), "the opening")
 
     def _answer(self, rows: list[int]) -> None:
         """Let the opponents move, each at all its tables at once, until it is the actor's turn or the game is over."""

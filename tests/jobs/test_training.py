@@ -16,8 +16,9 @@ def test_the_weights_do_not_depend_on_the_number_of_ranks(project):
     """Three shards: on one worker as a thread or as a rank, and on four, of which one has none."""
     outcomes = set()
     for n in (None, 2, 3, 6):
-        output = project.train(SMALL, pipeline="gym", n=n, name=f"n{n}").output
-        assert all(re.match(r"(train_ppo|export|evaluate|result|finished): ", line) for line in output.splitlines())
+        output = project.train(SMALL, pipeline="gym", n=n, name=f"n{n}", environment={"XLA_FLAGS": ""}).output
+        said = r"(train_ppo|export|evaluate|time, \w+|bottleneck|result|finished): "
+        assert all(re.match(said, line) for line in output.splitlines())
         mean_return = project.summary(f"n{n}")["result"]["mean_return"]
         outcomes.add((project.node("train_ppo", f"n{n}")["weights_sha256"], mean_return))
     assert len(outcomes) == 1

@@ -126,6 +126,14 @@ def test_a_square_sees_along_its_lines_and_knows_where_the_edge_is():
     assert game.describe(TICTACTOE, {}).spaces.board == (3, 3, 2)
 
 
+def test_a_random_opening_leads_to_every_first_move_and_to_no_game_that_is_over():
+    env = replace(game.describe(TICTACTOE, {}), opening=3)
+    seen = np.concatenate([shard.reset(np.arange(2)) for shard in [against(env, Scripted(lowest))] for _ in range(200)])
+    pieces = seen[:, :18].sum(axis=1)
+    assert set(pieces) == {0, 1, 2, 3, 4} and (pieces % 2 == seen[:, 18]).all()
+    assert seen[pieces == 1, 1:18:2].any(axis=0).all()
+
+
 def test_a_game_is_shown_to_its_last_position_and_then_begins_again():
     env = replace(game.describe(TICTACTOE, {}), opponents=(game.Opponent(Scripted(lowest)),))
     playback, pictures = playback_of(actor_for(env), env, seed=0, touring=False), []
