@@ -139,7 +139,7 @@ class League:
             agent.form = {}
         scalars = {f"league/{agent.name}/{name}": value for name, value in agent.values.items()}
         scalars[f"league/{agent.name}/{self._ranked_by.lstrip('-')}"] = self._shown(agent.score or 0.0)
-        if manager.turn == 0 and self.epoch < self.epochs:
+        if manager.turn == 0 and agent.periods > s.burn_in and self.epoch < self.epochs:
             self._select(rng)
         self._publish()
         return scalars

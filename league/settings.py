@@ -30,6 +30,7 @@ class LeagueSettings(PPOSettings):
     mutate: dict[str, tuple[float, float]] | None = None  # settings and reward weights, with their first spread
     mutation: Annotated[float, Field(ge=1)] = 1.5  # the factor by which a copy's values rise or fall
     selection: Annotated[float, Field(ge=0, le=0.5)] = 0.25  # the share of main agents that copy a better one, a round
+    burn_in: Natural = 2  # rounds after which nobody copies yet: learning often begins by making a policy worse
     rank_by: str = "mean_return"  # with no opponent: a figure of the evaluation, after a minus if less is better
 
 

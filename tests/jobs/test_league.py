@@ -69,7 +69,7 @@ def test_with_no_opponent_the_weak_copy_the_strong_and_mutate(project):
     copies = [
         model for model in models.values() if model.parent and models[model.parent].agent not in ("", model.agent)
     ]
-    assert len(copies) >= 3
+    assert sorted(copy.key[-1] for copy in copies) == ["3", "4", "5"]  # none after the round of the burn-in
     for copy in copies:
         parent = models[copy.parent]
         ratio = copy.hyperparameters["learning_rate"] / parent.hyperparameters["learning_rate"]

@@ -46,7 +46,7 @@ QUICK = {"rollout_per_epoch": 16, "rollout_len": 4, "critic_hidden": (4,), "eval
 def pipeline(epochs: int = 36, population: bool = False):
     if population:
         env = nodes.gym_env("replayed:Aim-v0")
-        spread = {"population": 3, "mutate": {"learning_rate": (1e-6, 1e-2)}, "eval_episodes": 4}
+        spread = {"population": 3, "mutate": {"learning_rate": (1e-6, 1e-2)}, "eval_episodes": 4, "burn_in": 1}
         actor = nodes.train_league(
             nodes.simple_actor(env, hidden=(8,)), env, epoch_nb=epochs, period=4, **spread | QUICK
         )
