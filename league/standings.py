@@ -4,9 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from league.manager import Manager
+from pydantic import TypeAdapter, ValidationError
+
+from league.manager import Agent, Manager
 from runtime.experiment import Experiment
 from runtime.files import DamagedError, read_json, write_json
+from runtime.policy_store import PoolModel
 
 
 def path_of(experiment: Experiment, node: str) -> Path:
@@ -44,4 +47,10 @@ def read(experiment: Experiment, node: str) -> dict[str, Any] | None:
     content = read_json(path)
     if missing := {"ranked_by", "leader", "agents", "models", "table", "payoffs"} - set(content):
         raise DamagedError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}.")
+    for part, kind in (("agents", list[Agent]), ("models", list[PoolModel])):
+        try:
+            TypeAdapter(kind).validate_python(content[part])
+        except ValidationError as error:
+            place = "/".join(map(str, (part, *(first := error.errors()[0])["loc"])))
+            raise DamagedError(f"{path} is damaged at {place}: {first['msg']}.") from None
     return content

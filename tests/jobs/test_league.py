@@ -43,6 +43,11 @@ def test_a_league_killed_mid_period_goes_on_from_its_checkpoint_and_counts_each_
     assert "main *" in listing and "league_exploiter-3" in listing
     project.trotline("report exp").finish()
     assert "Nash" in (project.exp / "report.html").read_text()
+    project.write(
+        path := "results/exp/data/train_league/league.json",
+        (project.folder / path).read_text().replace('"role"', '"r"'),
+    )
+    assert "is damaged at agents/0/role" in project.trotline("league exp").finish(2).output
 
 
 def test_a_model_joins_a_live_league_unless_it_does_not_fit(project):
