@@ -146,6 +146,7 @@ class Bench:
         own |= {"tau": 0.005, "n_step": 1, "layer_norm": False, "eval_interval": 0}
         settings = {"env": "Pendulum-v1", "algo": "sac", "steps": steps, "simple_actor.hidden": (width,) * 2}
         settings |= {f"train_offpolicy.{name}": value for name, value in own.items()}
+        settings["--threads"] = CORES if case == "sac256" else 1
         self.once(f"{case}-{seed}", lambda folder: self.ours(folder, "gym", seed, settings, "train_offpolicy"))
         self.once(f"{case}-peer-{seed}", lambda _: self.peer(case, setup, seed, steps) | {"marks": None})
 

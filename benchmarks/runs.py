@@ -25,6 +25,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def command(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any]) -> list[str]:
+    """A setting whose name starts with -- is an option of the command."""
     launcher = [find_launcher() or "mpiexec", "-n", str(ranks)] if ranks > 1 else []
     flags = [f"--results={folder.parent}", f"--pipeline={pipeline}", f"--seed={seed}"]
     return [
@@ -33,7 +34,7 @@ def command(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[s
         str(SCRIPT),
         folder.name,
         *flags,
-        *(f"--set={k}={v}" for k, v in settings.items()),
+        *(f"{k}={v}" if k.startswith("--") else f"--set={k}={v}" for k, v in settings.items()),
     ]
 
 
