@@ -1,6 +1,6 @@
 # make install [MPI=system] [PYTHON=python3.12]    create .venv
 # make train [N=4] [EXP=exp] [ARGS="--pipeline gym"]
-# make test [ARGS="-k resume"]
+# make test [ARGS="-k resume"]                     ARGS="-m long" runs the few that it leaves out
 # make lint
 # make bench [ARGS="--cases sac"]                  beside Stable-Baselines3, which goes into .venv-sb3
 

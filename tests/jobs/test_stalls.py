@@ -75,6 +75,7 @@ def test_a_restart_does_not_repeat_from(project):
     assert "restart 1 of 1" in output.output and [path.name for path in project.exp.glob("replaced/*")] == ["1"]
 
 
+@pytest.mark.long
 def test_the_fault_script_finds_nothing_lost(project):
     script = project.repository / "benchmarks/faults.py"
     arguments = "--kills 3 -n 3 --interval 0.5 --results results --pipeline toy.py --steps 3200 --set train.pause=0.05"

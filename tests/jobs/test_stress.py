@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from PIL import Image
 
 STANDING = """
@@ -25,6 +26,7 @@ def pipeline():
 """
 
 
+@pytest.mark.long
 def test_stress_finds_the_motor_strength_at_which_a_standing_robot_collapses(project):
     project.write("standing.py", STANDING)
     project.train(pipeline="standing.py")

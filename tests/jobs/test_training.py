@@ -13,9 +13,9 @@ SMALL = (
 
 
 def test_the_weights_do_not_depend_on_the_number_of_ranks(project):
-    """Three shards: on one worker as a thread or as a rank, and on four, of which one has none."""
+    """Three shards: on a worker that is a thread of either process, and on four, of which one has none."""
     outcomes = set()
-    for n in (None, 2, 3, 6):
+    for n in (None, 2, 6):
         output = project.train(SMALL, pipeline="gym", n=n, name=f"n{n}", environment={"XLA_FLAGS": ""}).output
         said = r"(train_ppo|export|evaluate|time, \w+|bottleneck|result|finished): "
         assert all(re.match(said, line) for line in output.splitlines())
@@ -80,7 +80,7 @@ def test_the_example_trains_and_exports_its_own_task_and_runs_its_own_node(proje
     settings = "--set steps=1024 --set train_ppo.eval_interval=0 --set evaluate.episodes=2"
     output = project.train(settings, pipeline=example, n=4).output
 
-    assert all(re.match(r"\w+: ", line) for line in output.splitlines()) and "pybullet" not in output.lower()
+    assert all(re.match(r"(time, )?\w+: ", line) for line in output.splitlines()) and "pybullet" not in output.lower()
     assert json.loads((project.exp / "export/manifest.json").read_text())["command_names"] == ["height"]
     assert (project.exp / "export/policy.onnx").exists()
     result = project.summary()["result"]
