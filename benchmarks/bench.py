@@ -225,7 +225,9 @@ def main() -> None:
     parser.add_argument("--peer", required=True, help="the Python that has Stable-Baselines3")
     parser.add_argument("--cases", nargs="+", choices=SETUPS, default=SETUPS)
     parser.add_argument("--pairs", type=int, default=3)
-    parser.add_argument("--patience", type=float, default=3.2, help="SB3 walks for this many times our time to 0.10 m/s")
+    parser.add_argument(
+        "--patience", type=float, default=3.2, help="SB3 walks for this many times our time to 0.10 m/s"
+    )
     parser.set_defaults(ranks=CORES + 2, results=Path("results/bench"))
     options = parser.parse_args()
     bench = Bench(options)
