@@ -13,9 +13,9 @@ SMALL = (
 
 
 def test_the_weights_do_not_depend_on_the_number_of_ranks(project):
-    """Three shards: on a worker that is a thread of either process, and on four, of which one has none."""
+    """Three shards: on one worker as a thread or as a rank, and on four, of which one has none."""
     outcomes = set()
-    for n in (None, 2, 6):
+    for n in (None, 2, 3, 6):
         output = project.train(SMALL, pipeline="gym", n=n, name=f"n{n}", environment={"XLA_FLAGS": ""}).output
         said = r"(train_ppo|export|evaluate|time, \w+|bottleneck|result|finished): "
         assert all(re.match(said, line) for line in output.splitlines())

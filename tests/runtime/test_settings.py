@@ -54,7 +54,7 @@ def test_assignments_are_split_between_the_pipeline_and_its_nodes():
     assert (arguments, overrides) == ({"log": "a.csv", "steps": 5}, {"train_ppo": {"clip": Text("0.1")}})
     with pytest.raises(InputError, match="needs --set log=VALUE"):
         read_assignments("p", pipeline, ())
-    with pytest.raises(InputError, match=r"write .*train_ppo\.gamma"):
+    with pytest.raises(InputError, match=r"write train_league\.gamma or train_offpolicy\.gamma or train_ppo\.gamma"):
         read_assignments("p", pipeline, ("gamma=0.9",))
     with pytest.raises(InputError, match="KEY=VALUE"):
         read_assignments("p", pipeline, ("steps",))
