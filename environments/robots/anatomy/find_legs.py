@@ -4,15 +4,15 @@ from collections.abc import Collection
 
 import numpy as np
 
+from environments.robots.description import DeclaredJoint, Description
 from environments.robots.geometry import Frame
 from environments.robots.text_files import listed
-from environments.robots.urdf.parse import Urdf, UrdfJoint
 from models.errors import InputError
 
-Chain = tuple[UrdfJoint, ...]
+Chain = tuple[DeclaredJoint, ...]
 
 
-def link_frames(urdf: Urdf) -> dict[str, Frame]:
+def link_frames(urdf: Description) -> dict[str, Frame]:
     """Every link's frame in the root's, with all joints at 0."""
     frames = {urdf.root: Frame()}
     for joint in urdf.joints:
@@ -20,7 +20,7 @@ def link_frames(urdf: Urdf) -> dict[str, Frame]:
     return frames
 
 
-def find_legs(urdf: Urdf, locked: Collection[str]) -> list[Chain]:
+def find_legs(urdf: Description, locked: Collection[str]) -> list[Chain]:
     """The four legs, in no particular order. Other chains, such as a neck or an arm, have no twin."""
     frames = link_frames(urdf)
     chains = [chain for chain in _chains(urdf, locked, frames) if len(chain) >= 2]
@@ -40,7 +40,7 @@ def find_legs(urdf: Urdf, locked: Collection[str]) -> list[Chain]:
     return chains
 
 
-def _chains(urdf: Urdf, locked: Collection[str], frames: dict[str, Frame]) -> list[Chain]:
+def _chains(urdf: Description, locked: Collection[str], frames: dict[str, Frame]) -> list[Chain]:
     """The runs of hinges out from the trunk. A spine leads to several, and a rotor only branches off one."""
 
     def reach(chain: Chain) -> tuple[int, float]:

@@ -9,11 +9,11 @@ from environments.physics.rotations import about_axis
 from environments.robots.anatomy.find_feet import find_foot
 from environments.robots.anatomy.find_legs import Chain, find_legs, link_frames
 from environments.robots.anatomy.trunk_frame import find_axes, root_in_trunk
+from environments.robots.description import DeclaredJoint, Description
 from environments.robots.geometry import Frame, merge, outline
 from environments.robots.model import Body, Joint, Leg
 from environments.robots.text_files import Reading
 from environments.robots.urdf.inertia import give_mass, repair_link
-from environments.robots.urdf.parse import Urdf, UrdfJoint
 from models.errors import InputError, unknown
 
 _MAX_SIZE = 10.0  # m
@@ -26,7 +26,7 @@ class Skeleton:
     bodies: tuple[Body, ...]
     joints: tuple[Joint, ...]
     legs: tuple[Leg, ...]
-    declared: tuple[UrdfJoint, ...]  # by joint
+    declared: tuple[DeclaredJoint, ...]  # by joint
     forward: str
     up: str
 
@@ -41,7 +41,7 @@ class Skeleton:
 
 
 def build_skeleton(
-    urdf: Urdf, lock: Collection[str], forward: str | None, up: str | None, reading: Reading
+    urdf: Description, lock: Collection[str], forward: str | None, up: str | None, reading: Reading
 ) -> Skeleton:
     names = [joint.name for joint in urdf.joints]
     for name in lock:
@@ -87,7 +87,7 @@ def build_skeleton(
     return Skeleton(tuple(ordered), tuple(joints), tuple(legs), tuple(declared), forward, up)
 
 
-def _trunk_link(urdf: Urdf) -> str:
+def _trunk_link(urdf: Description) -> str:
     """The first real link: above it may be `world`, a footprint, or a root that is there to please ROS."""
     mass = sum(link.mass for link in urdf.links.values())
     name = urdf.root
@@ -100,7 +100,7 @@ def _trunk_link(urdf: Urdf) -> str:
 
 
 def _merge_links(
-    urdf: Urdf, driven: Collection[str], reading: Reading
+    urdf: Description, driven: Collection[str], reading: Reading
 ) -> tuple[dict[str, Body], dict[str, Frame], dict[str, np.ndarray]]:
     """Bodies by their first link; each driven joint's frame in its parent body; the bodies' link origins."""
     mass, size = sum(link.mass for link in urdf.links.values()), _checked_size(urdf)
@@ -123,7 +123,7 @@ def _merge_links(
     return bodies, mounts, origins
 
 
-def _at_rest(joint: UrdfJoint) -> Frame:
+def _at_rest(joint: DeclaredJoint) -> Frame:
     """A locked joint stays at 0, or as near as its limits allow."""
     rest = float(np.clip(0, joint.lower, joint.upper)) if joint.lower < joint.upper else 0.0
     if joint.kind == "prismatic":
@@ -131,7 +131,7 @@ def _at_rest(joint: UrdfJoint) -> Frame:
     return Frame(rotation=about_axis(joint.axis, rest)) if joint.kind == "revolute" else Frame()
 
 
-def _checked_size(urdf: Urdf) -> float:
+def _checked_size(urdf: Description) -> float:
     """The diagonal of the box around the hinges. CAD tools export millimetres, so units are checked here."""
     frames = link_frames(urdf)
     hinges = [frames[joint.child].position for joint in urdf.joints if joint.is_hinge]

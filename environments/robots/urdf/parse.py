@@ -1,12 +1,12 @@
 """A URDF as written: its links and joints, checked for form but not yet repaired or merged."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from environments.robots.description import DeclaredJoint, Description
 from environments.robots.model import Body, Shape
 from environments.robots.text_files import MEGABYTE, Reading, listed
 from environments.robots.urdf.meshes import convex_hull, find_mesh, read_vertices
@@ -19,39 +19,7 @@ _JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed", "floating", "pla
 _SIZES = {"sphere": ("radius",), "cylinder": ("radius", "length"), "capsule": ("radius", "length")}
 
 
-@dataclass(frozen=True)
-class UrdfJoint:
-    """Numbers that the file leaves out are 0, except that a continuous joint's limits are infinite."""
-
-    name: str
-    kind: str
-    parent: str
-    child: str
-    position: np.ndarray
-    rotation: np.ndarray
-    axis: np.ndarray
-    lower: float
-    upper: float
-    effort: float
-    velocity: float
-    damping: float
-    friction: float
-    mimics: bool
-
-    @property
-    def is_hinge(self) -> bool:
-        return self.kind in ("revolute", "continuous") and not self.mimics
-
-
-@dataclass(frozen=True)
-class Urdf:
-    name: str
-    root: str
-    links: dict[str, Body]
-    joints: tuple[UrdfJoint, ...]  # each after the joint that carries its parent
-
-
-def read_urdf(path: Path, reading: Reading) -> Urdf:
+def read_urdf(path: Path, reading: Reading) -> Description:
     """Only <link> and <joint> are read, and no <visual>, so Gazebo tags and visual meshes don't matter."""
     robot = parse_xml(reading.read_text(path, "URDF", _MAX_BYTES), path)
     if robot.tag != "robot":
@@ -62,7 +30,7 @@ def read_urdf(path: Path, reading: Reading) -> Urdf:
     root, joints = _as_tree(robot, link_elements, [_joint(e, link_elements) for e in joint_elements.values()])
     shapes = _ShapeReader(reading)
     links = {name: _link(element, shapes) for name, element in link_elements.items()}
-    return Urdf(robot.attributes.get("name", "").strip() or path.stem, root, links, joints)
+    return Description(robot.attributes.get("name", "").strip() or path.stem, root, links, joints)
 
 
 def _by_name(elements: list[Element]) -> dict[str, Element]:
@@ -75,9 +43,11 @@ def _by_name(elements: list[Element]) -> dict[str, Element]:
     return named
 
 
-def _as_tree(robot: Element, links: Iterable[str], joints: list[UrdfJoint]) -> tuple[str, tuple[UrdfJoint, ...]]:
+def _as_tree(
+    robot: Element, links: Iterable[str], joints: list[DeclaredJoint]
+) -> tuple[str, tuple[DeclaredJoint, ...]]:
     no_loops = "A URDF is a tree: remove the joint that closes the loop."
-    carrier: dict[str, UrdfJoint] = {}
+    carrier: dict[str, DeclaredJoint] = {}
     for joint in joints:
         if carrier.setdefault(joint.child, joint) is not joint:
             both = f"{carrier[joint.child].name!r} and {joint.name!r}"
@@ -104,7 +74,7 @@ def _origin(element: Element) -> tuple[np.ndarray, np.ndarray]:
     return origin.numbers("xyz", 3, 0.0), Rotation.from_euler("xyz", origin.numbers("rpy", 3, 0.0)).as_matrix()
 
 
-def _joint(element: Element, links: dict[str, Element]) -> UrdfJoint:
+def _joint(element: Element, links: dict[str, Element]) -> DeclaredJoint:
     name, kind = element.text("name"), element.text("type")
     where = f"in joint {name!r} ({element.path}, line {element.line})"
     if kind not in _JOINT_KINDS:
@@ -120,7 +90,7 @@ def _joint(element: Element, links: dict[str, Element]) -> UrdfJoint:
             raise element.error(f'joint {name!r} has a zero axis. Give it one, such as <axis xyz="0 1 0"/>.')
     limit, dynamics = element.optional("limit"), element.optional("dynamics")
     endless = kind == "continuous"
-    return UrdfJoint(
+    return DeclaredJoint(
         name,
         kind,
         parent,
