@@ -17,7 +17,7 @@ ACTION_LIMIT = 4.0
 
 @dataclass(frozen=True)
 class Controller:
-    """The trot. Its state is (phase in cycles, share of the gait in use, last action, eased command), at first zero.
+    """Two sets of legs take turns, as in a trot. Its state is (phase in cycles, share of the gait in use, last action, eased command), at first zero.
 
     Arrays are float32, and by joint unless stated.
     """
@@ -34,6 +34,9 @@ class Controller:
     dt: float
     lead: float = 0.0  # cycles by which the swing is sent before the feet are due to follow it
     lift: float = 0.0  # m by which `swing` raises a foot
+    dead_zone: float = DEAD_ZONE  # below 0 for a robot that must keep stepping to stay up
+    holds: np.ndarray | None = None  # with wheels: 0 at those, whose angles mean nothing, and 1 at other joints
+    roll_by: np.ndarray | None = None  # with wheels: (commands, joints), the speeds at which they follow a command
 
     @property
     def state_size(self) -> int:
@@ -46,6 +49,10 @@ class Controller:
         """The command that the actor follows. Given a sudden reversal as it is, a robot lunges, and may trip."""
         before = state[:, -len(self.moves) :]
         return xp.clip(command, before - self.command_step, before + self.command_step)
+
+    def angles(self, joint_pos: Tensor) -> Tensor:
+        """As the actor sees them."""
+        return joint_pos if self.holds is None else joint_pos * self.holds
 
     def observe(self, xp: Ops, command: Tensor, state: Tensor) -> dict[str, Tensor]:
         """The observation groups that come from the controller."""
@@ -62,6 +69,8 @@ class Controller:
         phase = phase - xp.floor(phase)
         gait, lift = self._gait(xp, command, phase, stepping)
         target = action * self.action_scale + gait + self.default_pose
+        if self.roll_by is not None:
+            target = _plus(target, command, self.roll_by)
         return xp.clip(target, self.lower, self.upper), lift, xp.concat([phase, stepping, action, command])
 
     def step_height(self, command: np.ndarray) -> np.ndarray | float:
@@ -70,7 +79,7 @@ class Controller:
 
     def _stepping(self, xp: Ops, command: Tensor, state: Tensor) -> Tensor:
         # 1 or -1. This steep a ramp is the sign of any float32, and TFLite Micro has no operator for that.
-        asked_to_move = xp.clip((xp.abs(command) @ self.moves[:, None] - DEAD_ZONE) * 2.0**30, -1.0, 1.0)
+        asked_to_move = xp.clip((xp.abs(command) @ self.moves[:, None] - self.dead_zone) * 2.0**30, -1.0, 1.0)
         return xp.clip(state[:, 1:2] + asked_to_move * (self.dt / RAMP_SECONDS), 0.0, 1.0)
 
     def _frequency(self, xp: Ops, command: Tensor) -> Tensor:
@@ -136,7 +145,9 @@ class DirectController(Controller):
         if self.action_step is not None or self.follow < 1:
             before = self.last_action(state)
             if joint_pos is not None:
-                before = before + (1.0 - begun) * ((joint_pos - self.default_pose) * (1 / self.action_scale))
+                before = before + (1.0 - begun) * (
+                    (self.angles(joint_pos) - self.default_pose) * (1 / self.action_scale)
+                )
             change = (action - before) * self.follow
             action = before + (
                 change if self.action_step is None else xp.clip(change, -self.action_step, self.action_step)

@@ -25,8 +25,9 @@ _MOST_ERROR = 0.7  # of the speed error of standing still
 
 
 def warn_if_it_cannot_stand(env: LeggedEnv) -> None:
-    """With its own load and motors, on flat ground and undisturbed."""
-    robot = env.robot
+    """With its own load and motors, on flat ground and undisturbed. A biped needs its controller for that."""
+    if (robot := env.robot).is_biped:
+        return
     engine: Engine = "pybullet" if env.engine == "pybullet" else "mujoco"  # the trainer should compile no engine
     calm = replace(env.physics, push=0.0, force_x=0.0, force_y=0.0, slope=0.0, roughness=0.0)
     with closing(

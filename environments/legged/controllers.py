@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from environments.legged.gains import followed, target_range
+from environments.robots.anatomy.leg_chain import frames_of
 from environments.robots.model import Robot
 from environments.tasks.controllers import Clock, Direct
 from environments.tasks.task import Task
 from models.controller import ClockController, Controller, DirectController
 
-TROT = (1, -1, -1, 1)  # diagonal legs swing together
+_HELD = 1e-6  # times the action scale: what is left of it at a joint that its motor holds
 
 
 def controller_for(robot: Robot, task: Task) -> Controller:
@@ -20,15 +21,22 @@ def controller_for(robot: Robot, task: Task) -> Controller:
     spans = np.array([max(high, 0) - min(low, 0) for low, high in command.ranges.values()])
     lower, upper = target_range(robot).T
     action_scale = robot.gait.action_scale * gains.action_gain * chosen.action_scale
+    for limb in robot.limbs:
+        action_scale[list(limb.joints)] *= _HELD if limb.held else 1
+    signs, rolls = 1 - 4 * np.array(robot.leg_phases), ("forward", "yaw_rate") if robot.is_wheel.any() else ()
     shared = _float32(
         default_pose=robot.default_pose + gains.sag,
         action_scale=action_scale,
         lower=lower,
         upper=upper,
-        leg_sign=TROT,
-        moves=[name in command.moves for name in command.ranges],
+        leg_sign=signs,
+        moves=[name in command.moves and name not in rolls for name in command.ranges],
         command_step=np.where(is_eased, spans * dt / command.easing_seconds, np.inf),
     )
+    if rolls:
+        shared |= _float32(holds=~robot.is_wheel, roll_by=[_wheel_speeds(robot, name) for name in command.ranges])
+    elif robot.must_step:
+        shared["dead_zone"] = -1.0
     if isinstance(chosen, Direct):
         limited = _float32(action_step=chosen.target_speed * dt / action_scale) if chosen.target_speed else {}
         limited["follow"] = dt / (dt + chosen.smoothing)
@@ -47,7 +55,7 @@ def controller_for(robot: Robot, task: Task) -> Controller:
 
         parts = _float32(
             swing=swing / robot.gait.clearance,
-            phases=chosen.phases,
+            phases=chosen.phases or robot.leg_phases,
             load=own * gains.sag,
             frequency_by=table(chosen.frequency_by),
             lift_by=table(chosen.lift_by),
@@ -55,8 +63,19 @@ def controller_for(robot: Robot, task: Task) -> Controller:
             pose_by=table(chosen.height_by) * -robot.gait.swing / robot.gait.clearance,
         )
         return ClockController(**shared, **parts)
-    carrying = np.not_equal.outer(TROT, TROT) @ own / 2  # as a leg rises, the other diagonal takes over its load
+    carrying = np.not_equal.outer(signs, signs) @ own / (len(own) / 2)  # as a leg rises, the others take over its load
     return Controller(**shared, **_float32(swing=swing * (lift / robot.gait.clearance) + (carrying - own) * gains.sag))
+
+
+def _wheel_speeds(robot: Robot, command: str) -> np.ndarray:
+    """By joint, in rad/s, for one unit of that command."""
+    speeds, frames = np.zeros(len(robot.joints)), frames_of(robot.joints, robot.default_pose)
+    for leg in robot.legs:
+        if leg.wheel:
+            frame, axis = frames[leg.joints[-1] + 1], robot.joints[leg.joints[-1]].axis
+            along = {"forward": 1.0, "yaw_rate": -frame.point(leg.foot)[1]}.get(command, 0.0)
+            speeds[leg.joints[-1]] = along * np.sign(frame.rotation @ axis)[1] / leg.foot_radius
+    return speeds
 
 
 def _float32(**arrays: Any) -> dict[str, Any]:

@@ -128,7 +128,7 @@ class LeggedEnv(Env):
             "actuator": robot.actuator.kind,
             "default_pose": robot.default_pose,
             "standing_target": robot.default_pose + followed(robot).sag,
-            "kp": robot.actuator.kp,
+            "kp": robot.actuator.kp * ~robot.is_wheel,
             "kd": robot.actuator.kd,
             "torque_limit": robot.actuator.torque_limit,
             "speed_limit": robot.actuator.speed_limit,
@@ -136,6 +136,8 @@ class LeggedEnv(Env):
             "target_range": target_range(robot).tolist(),
             "joint_moves": joint_moves(robot),
         }
+        if robot.is_wheel.any():
+            manifest["wheel_joints"] = np.compress(robot.is_wheel, robot.joint_names).tolist()
         if task.command.presets:
             manifest["command_presets"] = task.command.presets
         for name, sensor in task.sensors.items():

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from environments.robots.anatomy.leg_chain import LegChain, centre_of_mass
+from environments.robots.defaults.actuators import usual_kp
 from environments.robots.defaults.scaling import GRAVITY, Scale
 from environments.robots.model import Robot
 from models.errors import InputError
@@ -40,7 +41,7 @@ def compensation(robot: Robot) -> Compensation:
     torque = np.zeros(len(pose))
     for chain, load in zip(chains, _foot_loads(robot, chains), strict=True):
         torque[chain.index] = -chain.jacobian(pose[chain.index])[2] * load
-    softness = np.maximum(scale.kp / motors.kp, 1)
+    softness = np.where(robot.is_wheel, 1, np.maximum(usual_kp(scale, robot.legs, motors.torque_limit) / motors.kp, 1))
 
     # A joint follows its target with a lag of kd / kp, which at the trot's frequency costs amplitude and phase.
     frequency = 2 * np.pi * robot.gait.frequency
@@ -49,7 +50,8 @@ def compensation(robot: Robot) -> Compensation:
     late = np.average(np.maximum(np.angle(lag / usual), 0), weights=np.abs(robot.gait.swing) + 1e-12)
     swing_gain = np.maximum(np.abs(lag / usual), 1)
     # Soft legs that sag at all let the trunk tip back, and sag further. So the share made up for rises quickly to all.
-    sag = torque / motors.kp * (1 - softness**-4)
+    # A biped's always would.
+    sag = torque / motors.kp * (1 if robot.is_biped else 1 - softness**-4)
     return Compensation(sag, np.sqrt(softness), swing_gain, float(late / (2 * np.pi)))
 
 
@@ -86,6 +88,7 @@ def by_joint(name: str, given: Gain, robot: Robot) -> np.ndarray:
 def _foot_loads(robot: Robot, chains: list[LegChain]) -> np.ndarray:
     """N, by leg: the most even upright forces that hold the robot's weight and balance it."""
     pose = robot.default_pose
-    arms = np.array([chain.foot(pose[chain.index]) for chain in chains]) - centre_of_mass(robot.bodies, chains, pose)
+    feet = np.array([chain.foot(pose[chain.index]) for chain in chains])
+    arms = feet - centre_of_mass(robot.bodies, robot.joints, pose)
     balance = np.vstack([np.ones(len(chains)), arms[:, :2].T])
     return np.linalg.lstsq(balance, [robot.mass * GRAVITY, 0.0, 0.0])[0]

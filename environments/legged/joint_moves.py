@@ -2,19 +2,28 @@
 
 import numpy as np
 
-from environments.robots.anatomy.leg_chain import LegChain
+from environments.robots.anatomy.leg_chain import frames_of
 from environments.robots.model import Robot
 
-LEGS = ("front left", "front right", "hind left", "hind right")
 WAYS = (("backward", "forward"), ("right", "left"), ("down", "up"))
 
 
 def joint_moves(robot: Robot) -> list[dict[str, str | int]]:
-    """By joint: its leg, its number from the trunk, and where the standing foot goes as its angle grows."""
-    moves: dict[int, dict[str, str | int]] = {}
-    for name, leg in zip(LEGS, robot.legs, strict=True):
-        motions = LegChain(leg, robot.joints).jacobian(robot.default_pose[list(leg.joints)]).T
-        for number, (joint, motion) in enumerate(zip(leg.joints, motions, strict=True), 1):
+    """By joint: its limb, its number from the trunk, and where the limb's end goes as its angle grows from standing.
+
+    That end is a foot's centre, a sole's toe, a wheel's top, or another limb's last centre of mass.
+    """
+    frames, moves, limbs = frames_of(robot.joints, robot.default_pose), {}, []
+    for name, leg in zip(robot.leg_names, robot.legs, strict=True):
+        points = frames[leg.joints[-1] + 1].point(leg.foot[None] if leg.sole is None else leg.sole)
+        limbs.append((name, leg.joints, points[points[:, 0].argmax()] + (0, 0, leg.wheel * leg.foot_radius)))
+    for limb in robot.limbs:
+        last = limb.joints[-1] + 1
+        limbs.append((limb.name, limb.joints, frames[last].point(robot.bodies[last].com)))
+    for name, joints, end in limbs:
+        for number, joint in enumerate(joints, 1):
+            frame = frames[joint + 1]
+            motion = np.cross(frame.rotation @ robot.joints[joint].axis, end - frame.position)
             axis = np.argmax(np.abs(motion) * (1, 1, 0.3))  # a limp leg hangs straighter, and then moves on the level
             moves[joint] = {"leg": name, "number": number, "foot": WAYS[axis][bool(motion[axis] > 0)]}
-    return [moves[joint] for joint in range(len(robot.joints))]
+    return [moves[joint] for joint in range(len(robot.joints))]  # type: ignore[misc]

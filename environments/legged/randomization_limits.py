@@ -17,6 +17,9 @@ ONE_SIDED = ("payload", "motor_strength", "delay", "armature", "joint_friction",
 HARSH = ("payload", "friction", "motor_strength", "delay", "armature", "joint_friction", "push")
 _SIGNED = ("friction_slope", "friction_bend", "friction_centre")
 DAY_TO_DAY = ("friction", "payload", "payload_x", "payload_y", "push")  # a log shows only what they were that day
+# Of a quadruped's ranges. A biped is tall for its motors, its ankles are light, and one foot must catch every slip.
+_ON_TWO_LEGS = {"payload": 0.4, "friction": 0.85, "motor_strength": 0.7, "delay": 0.6, "push": 0.5}
+_ON_TWO_LEGS |= {"armature": 0.12, "joint_friction": 0.25}
 
 
 def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: bool = False) -> dict[str, Parameter]:
@@ -36,6 +39,8 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: b
         "joint_friction": (0, 0.0165 * mass * GRAVITY * height),
         "push": (0, 0.47 * GRAVITY * period),
     }
+    if robot.is_biped:
+        reach = {name: (below * _ON_TWO_LEGS[name], above * _ON_TWO_LEGS[name]) for name, (below, above) in reach.items()}
     mild = {
         "payload_x": (0.1 * height,) * 2,
         "payload_y": (0.05 * height,) * 2,

@@ -8,15 +8,14 @@ import numpy as np
 from environments.legged.env import LeggedEnv
 from environments.legged.randomization_limits import SIDEWAYS, parameters_for
 from environments.physics.parameters import Physics
-from environments.robots.anatomy.leg_chain import LegChain, centre_of_mass
+from environments.robots.anatomy.leg_chain import LegChain, centre_of_mass, frames_of
 from environments.robots.model import Robot
 from environments.tasks.controllers import Clock
 from environments.tasks.task import Task
 from models.errors import InputError
 from models.symmetry import Flip, Mirror
 
-_TROT_CLOCK = Flip.of(sign=(-1, -1, 1))  # the other diagonal swings half a cycle later
-_LEG_CLOCKS = Flip.of([1, 0, 3, 2, 5, 4, 7, 6, 8])
+_TROT_CLOCK = Flip.of(sign=(-1, -1, 1))  # the other legs swing half a cycle later
 # Twins may differ by about as much as randomisation varies them in any case.
 _SHARE = 0.1  # of a mass, a gain or a strength
 _DISTANCE = 0.05  # of the standing height, as for a payload
@@ -31,13 +30,14 @@ def mirror_of(env: LeggedEnv, task: Task, sizes: Mapping[str, int]) -> tuple[Mir
         return None, obstacle
     robot, varied = env.robot, env.randomization.parameters if env.randomization else {}
     joints = Flip.of(robot.mirror_joint, robot.mirror_sign)
+    leg_clocks = Flip.of([*(k ^ 1 for k in range(2 * len(robot.legs))), 2 * len(robot.legs)])
     groups = {
         "joint_pos": joints.about(robot.default_pose),
         "joint_vel": joints,
         "gyro": Flip.of(sign=(-1, 1, -1)),
         "gravity": Flip.of(sign=(1, -1, 1)),
         "command": Flip.of(sign=[-1 if name in task.command.sideways else 1 for name in task.command.ranges]),
-        "clock": _LEG_CLOCKS if isinstance(task.controller, Clock) else _TROT_CLOCK,
+        "clock": leg_clocks if isinstance(task.controller, Clock) else _TROT_CLOCK,
         "last_action": joints,
         "physics": Flip.of(sign=[-1 if name in SIDEWAYS else 1 for name in varied]),
         **(task.mirror or {}),
@@ -57,7 +57,7 @@ def _obstacles(env: LeggedEnv, task: Task) -> Iterator[str]:
         f"the observation {name} has no mirror" for name in task.observations if name not in (task.mirror or ())
     )
     yield from (f"the sensor {name} has no mirror" for name, sensor in task.sensors.items() if not sensor.mirror)
-    if isinstance(task.controller, Clock) and np.ptp(_mirror_lags(task.controller.phases)) > 1e-6:
+    if isinstance(task.controller, Clock) and np.ptp(_mirror_lags(task.controller, env.robot)) > 1e-6:
         yield "the gait leads with one side"
     varied = env.randomization.limits if env.randomization else {}
     ranges = {name: task.command.ranges[name] for name in task.command.sideways}
@@ -66,17 +66,23 @@ def _obstacles(env: LeggedEnv, task: Task) -> Iterator[str]:
     yield from (f"the range of {name} favours one side" for name, (low, high) in ranges.items() if low != -high)
 
 
-def _mirror_lags(phases: tuple[float, ...]) -> np.ndarray:
+def _mirror_lags(clock: Clock, robot: Robot) -> np.ndarray:
     """How far each leg is behind its twin. If that is the same for all, the gait's mirror image is the gait."""
-    return np.round(np.subtract(phases, np.take(phases, [1, 0, 3, 2])), 6) % 1
+    phases = clock.phases or robot.leg_phases
+    return np.round(np.subtract(phases, np.take(phases, robot.mirror_leg)), 6) % 1
 
 
 def _lopsided_build(robot: Robot) -> Iterator[str]:
     pose, chains = robot.default_pose, [LegChain(leg, robot.joints) for leg in robot.legs]
     feet = {leg.index[-1]: leg.foot(pose[leg.index]) for leg in chains}
     middle = np.array([0.0, np.mean([foot[1] for foot in feet.values()]), 0.0])
-    if abs(aside := (centre_of_mass(robot.bodies, chains, pose) - middle)[1]) > _DISTANCE * robot.height:
+    if abs(aside := (centre_of_mass(robot.bodies, robot.joints, pose) - middle)[1]) > _DISTANCE * robot.height:
         yield f"the centre of mass lies {abs(aside):.2g} m to the {'left' if aside > 0 else 'right'}"
+    frames = frames_of(robot.joints, pose)
+    for joint in (joint for limb in robot.limbs for joint in limb.joints):
+        image = (frames[robot.mirror_joint[joint] + 1].position - middle) * (1, -1, 1)
+        if np.linalg.norm(frames[joint + 1].position - middle - image) > _DISTANCE * robot.height:
+            yield f"{robot.joint_names[joint]} has no twin opposite it"
     for joint, foot in feet.items():
         image = (feet[robot.mirror_joint[joint]] - middle) * (1, -1, 1)
         if np.linalg.norm(foot - middle - image) > _DISTANCE * robot.height:

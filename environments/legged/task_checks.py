@@ -96,7 +96,8 @@ def _check_controller(task: Task, robot: Robot) -> None:
         for name in (*chosen.frequency_by, *chosen.lift_by, *chosen.phases_by, *chosen.height_by):
             if name not in task.command.ranges:
                 raise unknown("command", name, task.command.ranges, "in the task's Clock")
-        if any(len(phases) != len(robot.legs) for phases in (chosen.phases, *chosen.phases_by.values())):
+        by_command = chosen.phases_by.values()
+        if any(len(phases) != len(robot.legs) for phases in (chosen.phases or robot.legs, *by_command)):
             raise InputError(f"the task's Clock must give {len(robot.legs)} phases, one for each leg.")
         sizes = {name: size for name, size in sizes.items() if size or not getattr(chosen, f"{name}_by", None)}
     _check_positive("the controller's", sizes)

@@ -19,7 +19,7 @@ class EngineState(NamedTuple):
     joint_pos: np.ndarray
     joint_vel: np.ndarray
     torque: np.ndarray
-    feet: np.ndarray | None = None  # their positions, from an engine that has them at hand
+    feet: np.ndarray | None = None  # the positions of `foot_points`, from an engine that has them at hand
 
 
 class Placement(NamedTuple):
@@ -31,7 +31,7 @@ class Placement(NamedTuple):
     gyro: np.ndarray
     joint_pos: np.ndarray
     joint_vel: np.ndarray
-    feet: np.ndarray  # where all that puts them
+    feet: np.ndarray  # where all that puts `foot_points`
 
 
 class Backend(Protocol):

@@ -13,15 +13,15 @@ from models.errors import InputError
 _ALL = slice(None)
 _FAR = 1e9  # rad
 # By joint, named as in `Motors`: the constants of each law, in the order of its arguments.
-TORQUE_CONSTANTS = ("kp", "kd", "limit", "droop", "deadband", "keep")
+TORQUE_CONSTANTS = ("kp", "kd", "limit", "droop", "deadband", "keep", "holds")
 FRICTION_CONSTANTS = ("friction", "slope", "bend", "centre", "per_span", "load_share", "stiction")
 BUMPER_CONSTANTS = ("free_from", "free_to", "stiffness")
 
 
 def motor_torque(xp: Any, target: Any, pos: Any, vel: Any, before: Any, *constants: Any) -> Any:
     """The law of every engine: `xp` is NumPy, or the compiled engine's tracer. `before` is the last step's torque."""
-    kp, kd, limit, droop, deadband, keep = constants
-    error = target - pos
+    kp, kd, limit, droop, deadband, keep, holds = constants
+    error = target - holds * pos
     # Torque rises from zero at the deadband's edge: a jump there would make a loaded servo buzz.
     error = error - xp.minimum(xp.maximum(error, -deadband), deadband)
     torque = kp * error - kd * vel
@@ -66,6 +66,7 @@ class Motors:
         shape = (count, len(robot.joints))
         self.kp, self.kd, self.limit = np.zeros((3, *shape))
         self.armature, self.damping, self.friction = np.zeros((3, *shape))
+        self.holds = np.tile(1.0 - robot.is_wheel, (count, 1))  # 0 where the target is a speed, and kp is then kd
         self.plain = np.ones(count, dtype=bool)
         self.friction_varies = np.zeros(count, dtype=bool)
         self.droop, self.deadband, self.keep = np.zeros((3, *shape))
@@ -92,8 +93,8 @@ class Motors:
         delay, strength, actuator = physics["delay"], physics["motor_strength"], self._actuator
         if len(wrong := delay[~((delay >= 0) & (delay <= MAX_DELAY))]):
             raise InputError(f"delay is {wrong[0]} s: it must be from 0 to {MAX_DELAY}.")
-        self.kp[rows] = kp = actuator.kp * strength * physics["kp_scale"]
         self.kd[rows] = kd = actuator.kd * strength * physics["kd_scale"]
+        self.kp[rows] = kp = np.where(self.holds[rows], actuator.kp * strength * physics["kp_scale"], kd)
         self.limit[rows] = limit = actuator.torque_limit * strength
         self.droop[rows] = droop = droop_of(actuator, physics["torque_speed"])
         self._offset[rows] = physics["encoder_offset"]
@@ -121,7 +122,7 @@ class Motors:
 
     def reset(self, rows: np.ndarray, joint_pos: np.ndarray) -> None:
         """Until the first target arrives, the motors hold the starting pose."""
-        self._history[:, rows] = self._held[rows] = joint_pos
+        self._history[:, rows] = self._held[rows] = joint_pos * self.holds[rows]
         self._clock[rows] = 0
 
     def command(self, targets: np.ndarray, nudge: np.ndarray | None = None) -> None:
@@ -148,7 +149,8 @@ class Motors:
             target = np.where(substep < self.switch[rows, None], self.early[rows], target)
         if self._all_plain:  # the same law, in a third of the time
             limit = self.limit[rows]
-            return np.maximum(np.minimum(self.kp[rows] * (target - pos) - self.kd[rows] * vel, limit), -limit)
+            error = target - self.holds[rows] * pos
+            return np.maximum(np.minimum(self.kp[rows] * error - self.kd[rows] * vel, limit), -limit)
         return motor_torque(np, target, pos, vel, before, *(getattr(self, name)[rows] for name in TORQUE_CONSTANTS))
 
     def dry_friction(self, pos: np.ndarray, vel: np.ndarray, torque: np.ndarray, rows: slice = _ALL) -> np.ndarray:

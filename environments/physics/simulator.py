@@ -60,6 +60,7 @@ class Simulator:
         self._rng = rng
         self._fixed_base, self._self_collision = fixed_base, self_collision
         self._feet = Feet(robot)
+        self._radius = self._feet.radius.repeat(self._feet.points_per_foot)
         self._motors = Motors(robot, count, self.timing)
         self._terrain = Terrain(robot, count, rng, grid)
         self._sensors = Sensors(count, len(robot.joints), rng)
@@ -106,10 +107,13 @@ class Simulator:
         now = Motion(**{name: np.asarray(array[rows], float) for name, array in vars(self.motion).items()})
         self._configure(rows, physics)
         trunk = now.position, now.rotation, rotate(now.rotation, now.velocity), now.gyro
-        self.backend.place(rows, Placement(*trunk, now.joint_pos, now.joint_vel, now.foot_position))
+        feet = now.position[:, None] + self._feet.points(now.joint_pos, now.rotation)
+        self.backend.place(rows, Placement(*trunk, now.joint_pos, now.joint_vel, feet))
 
     def step(self, targets: np.ndarray, nudge: np.ndarray | None = None) -> None:
         """One control step towards (count, joints) joint targets. A row that diverges turns non-finite.
+
+        A wheel's target is its speed.
 
         Targets of (substeps, count, joints) are one for each physics step. `Physics.delay` holds back neither those
         nor `nudge` (count, joints), which is added to the targets and so acts as a torque of kp times as much.
@@ -130,6 +134,10 @@ class Simulator:
         self.motion = self._measure(self.motion.foot_position)
         if len(moved := self._terrain.follow(self.motion.position)):
             self.backend.move_ground(moved)
+
+    def step_limp(self) -> None:
+        """One control step in which the motors only damp."""
+        self.step(self.motion.joint_pos * self._motors.holds)
 
     def sense(self, rows: np.ndarray | slice = _ALL) -> dict[str, np.ndarray]:
         """`joint_pos`, `joint_vel`, `gyro` and `gravity` as the sensors read them: new noise each call."""
@@ -187,7 +195,7 @@ class Simulator:
         """Of trunks at the x and y of `position`, once a foot or any other part touches the ground."""
         terrain, robot = self._terrain, self.robot
         ground = terrain.height(position[:, None] + feet, rows)
-        height = (ground + self._feet.radius - feet[..., 2]).max(axis=1)
+        height = (ground + self._radius - feet[..., 2]).max(axis=1)
         unusual = (rotation[:, 2, 2] < _UPRIGHT) | (np.abs(joint_pos - robot.default_pose) > _BENT).any(axis=1)
         if terrain.grid:  # a column between the feet may reach the belly
             unusual |= (ground != terrain.grid.height(position)[:, None]).any(axis=1)
@@ -203,7 +211,7 @@ class Simulator:
 
     def _placement(self, rows: np.ndarray, start: Start, position: np.ndarray) -> Placement:
         rotation, still = from_angles(start.roll_pitch_yaw), np.zeros((len(rows), 3))
-        feet = self._feet.offsets(start.joint_pos, rotation)
+        feet = self._feet.points(start.joint_pos, rotation)
         if self._fixed_base:
             position[:, 2] = HANGING_HEIGHT * self.robot.height
         else:
@@ -222,8 +230,10 @@ class Simulator:
     def _measure(self, feet_before: np.ndarray | None) -> Motion:
         state, terrain = self.backend.read(), self._terrain
         trunk = state.position[:, None]
-        feet = trunk + self._feet.offsets(state.joint_pos, state.rotation) if state.feet is None else state.feet
-        foot_height = feet[..., 2] - self._feet.radius.astype(feet.dtype) - terrain.height(feet)
+        feet = trunk + self._feet.points(state.joint_pos, state.rotation) if state.feet is None else state.feet
+        foot_height = feet[..., 2] - self._radius.astype(feet.dtype) - terrain.height(feet)
+        if self._feet.points_per_foot > 1:
+            feet, foot_height = self._feet.by_foot(feet).mean(axis=2), self._feet.by_foot(foot_height).min(axis=2)
         return Motion(
             position=state.position,
             rotation=state.rotation,

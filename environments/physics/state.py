@@ -33,5 +33,5 @@ class Motion:
     torque: np.ndarray  # (n, joints) of the motors, in the last physics step
     foot_position: np.ndarray  # (n, legs, 3) of each foot's centre, in the world
     foot_velocity: np.ndarray  # (n, legs, 3) likewise, as a mean over the control step; 0 after a reset
-    foot_height: np.ndarray  # (n, legs) of each sole above the ground beneath it
+    foot_height: np.ndarray  # (n, legs) of each foot's lowest point above the ground beneath it
     foot_contact: np.ndarray  # (n, legs) bool

@@ -6,6 +6,10 @@ import numpy as np
 
 from environments.robots.model import Body
 
+MAX_LINKS = 500
+VISUALS_USED = "the robot has no collision shapes, so its visual shapes are used"
+VISUAL_LEFT_OUT = "a visual shape is missing or unreadable; left out"
+
 
 @dataclass(frozen=True)
 class DeclaredJoint:

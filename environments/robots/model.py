@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 SENSORS = ("joint_pos", "joint_vel", "gyro", "gravity")
+_PLACES = {1: [""], 2: ["front ", "hind "], 3: ["front ", "middle ", "hind "]}
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,22 @@ class Joint:
 
 @dataclass(frozen=True)
 class Leg:
-    """A chain of joints from the trunk to a foot, which is treated as a sphere when measuring clearance."""
+    """A chain of joints from the trunk, or a spine, to a foot. Clearance is measured to a sphere, or to a sole's four."""
 
     joints: tuple[int, ...]  # from the trunk outwards; the foot is on `Robot.bodies[joints[-1] + 1]`
-    foot: np.ndarray  # (3,) the sphere's centre, in that body's frame
+    foot: np.ndarray  # (3,) the sphere's centre, or the mean of the four, in that body's frame
     foot_radius: float
+    sole: np.ndarray | None = None  # (4, 3) a flat foot's corners; (first - third) × (first - second) points up
+    wheel: bool = False  # whether the last joint turns a wheel. Its target is then a speed
+
+
+@dataclass(frozen=True)
+class Limb:
+    """Motors that belong to no leg, such as those of an arm, a head or a spine."""
+
+    name: str
+    joints: tuple[int, ...]
+    held: bool  # in the standing pose. If not, the policy moves it
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class Actuator:
     """The motors, by joint. Both kinds follow `kp * (target - pos) - kd * vel`, clipped to `torque_limit`.
 
     A `servo` also takes a new target only `update_rate` times a second, ignores an error within `deadband`,
-    and loses torque linearly with speed, down to none at `speed_limit`.
+    and loses torque linearly with speed, down to none at `speed_limit`. A wheel's follows `kd * (target - vel)`.
     """
 
     kind: Literal["pd", "servo"]
@@ -79,7 +91,7 @@ class Actuator:
 
 @dataclass(frozen=True)
 class Gait:
-    """The trot that the controller adds to the actor's output, and the commands that suit the robot."""
+    """The steps that the controller adds to the actor's output, and the commands that suit the robot."""
 
     frequency: float  # Hz
     swing: np.ndarray  # by joint: the change of angle that lifts its foot straight up by `clearance`
@@ -93,8 +105,8 @@ class Gait:
 class Robot:
     name: str
     bodies: tuple[Body, ...]  # the trunk first
-    joints: tuple[Joint, ...]  # leg by leg, in the order of `legs`
-    legs: tuple[Leg, ...]  # front left, front right, hind left, hind right
+    joints: tuple[Joint, ...]  # depth first, with the legs in their order, and then other limbs
+    legs: tuple[Leg, ...]  # in pairs from the front to the back, each left and then right
     default_pose: np.ndarray  # by joint: standing
     height: float  # of the trunk frame above the ground in `default_pose`, before the motors give
     actuator: Actuator
@@ -103,6 +115,7 @@ class Robot:
     mirror_sign: np.ndarray  # by joint: +1 or -1, from the twin's angle to its own in the mirrored pose
     sensors: tuple[str, ...] = SENSORS
     warnings: tuple[str, ...] = ()  # what was repaired or guessed while reading it
+    limbs: tuple[Limb, ...] = ()
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -111,3 +124,42 @@ class Robot:
     @property
     def mass(self) -> float:
         return sum(body.mass for body in self.bodies)
+
+    @property
+    def is_biped(self) -> bool:
+        return len(self.legs) == 2
+
+    @property
+    def must_step(self) -> bool:
+        """On two points it cannot stand still."""
+        return self.is_biped and all(leg.sole is None and not leg.wheel for leg in self.legs)
+
+    @property
+    def leg_names(self) -> tuple[str, ...]:
+        return leg_names(len(self.legs))
+
+    @property
+    def mirror_leg(self) -> list[int]:
+        return [leg ^ 1 for leg in range(len(self.legs))]
+
+    @property
+    def leg_phases(self) -> tuple[float, ...]:
+        """In cycles. Neighbours take turns, which is a biped's walk, a quadruped's trot and a hexapod's tripod."""
+        return tuple((leg // 2 + leg) % 2 / 2 for leg in range(len(self.legs)))
+
+    @property
+    def is_wheel(self) -> np.ndarray:
+        """By joint."""
+        found = np.zeros(len(self.joints), bool)
+        found[[leg.joints[-1] for leg in self.legs if leg.wheel]] = True
+        return found
+
+
+def leg_names(count: int) -> tuple[str, ...]:
+    places = _PLACES.get(count // 2) or [f"pair {number + 1} " for number in range(count // 2)]
+    return tuple(place + side for place in places for side in ("left", "right"))
+
+
+def path_to(joints: tuple[Joint, ...], body: int) -> list[int]:
+    """The joints that carry a body, from the trunk outwards."""
+    return [*path_to(joints, joints[body - 1].parent), body - 1] if body else []

@@ -1,4 +1,4 @@
-"""The robot file: a URDF's path, and overrides of what would otherwise be guessed from it."""
+"""The robot file: the path of a URDF, xacro or MJCF file, and overrides of what would otherwise be guessed from it."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +12,14 @@ from environments.robots.toml_files import Table, read_toml
 from models.errors import InputError, unknown
 
 FORMAT = 1
+
+
+def _as_angles(value: object) -> object:
+    return dict.fromkeys(value) if isinstance(value, list) and all(isinstance(each, str) for each in value) else value
+
+
+def _as_words(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else str(value) if isinstance(value, int | float) else value
 
 
 def _as_table(value: object) -> object:
@@ -77,7 +85,12 @@ class RobotFile(Table):
     mass: Annotated[float, Field(ge=0.01, le=1e4)] | None = None
     forward: Axis | None = None
     up: Axis | None = None
-    lock: list[str] = []
+    turn: Annotated[float, Field(ge=-2 * np.pi, le=2 * np.pi)] | None = None
+    feet: list[str] = []
+    lock: Annotated[dict[str, Finite | None], BeforeValidator(_as_angles)] = {}
+    hold: list[str] = []
+    drive: list[str] = []
+    xacro: dict[str, Annotated[str, BeforeValidator(_as_words)]] = {}
     sensors: list[str] = list(SENSORS)
     joints: JointSettings = JointSettings()
     stance: StanceSettings = StanceSettings()

@@ -2,7 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from glob import escape
+from itertools import combinations
 from pathlib import Path
 
 from environments.robots.load import Loaded
@@ -16,11 +20,13 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
     servo = actuator.kind == "servo"
     forward, left, yaw = gait.command_range.tolist()
 
+    lock = list(settings.lock) if None in settings.lock.values() or not settings.lock else settings.lock
+
     def by_joint(comment: str, key: str, values: Iterable[float], active: bool = True) -> list[str]:
         numbers = [float(value) for value in values]
         if len(set(numbers)) == 1:
             return _entry(comment, key, numbers[0], active)
-        lines = [f"{key}.{_toml(name)} = {number!r}" for name, number in zip(names, numbers, strict=True)]
+        lines = [f"{key}.{_toml(pattern)} = {number!r}" for pattern, number in _patterns(names, numbers).items()]
         return [f"# {comment}", *(line if active else f"# {line}" for line in lines)]
 
     def of_joints(comment: str, key: str) -> list[str]:
@@ -35,9 +41,14 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
         *_entry("Relative to this file.", "urdf", _relative(loaded.urdf, folder)),
         f"name = {_toml(robot.name)}",
         *_entry("kg. Scales every link.", "mass", settings.mass or round(robot.mass, 3), bool(settings.mass)),
-        *_entry("The axes of the URDF's root link that point forward and up.", "forward", settings.forward),
+        *_entry("The axes of the root link that point forward and up.", "forward", settings.forward),
         f"up = {_toml(settings.up)}",
-        *_entry("Joints to treat as fixed.", "lock", settings.lock),
+        *_entry("rad to the left of `forward`, where the front lies between two axes.", "turn", settings.turn),
+        *_entry("The links at which the legs end. They are found if this is empty.", "feet", settings.feet),
+        *_entry('Joints to treat as fixed: names or patterns, or angles as in { "*_elbow" = 1.2 }.', "lock", lock),
+        *_entry("Joints outside the legs that their motors hold in the standing pose.", "hold", settings.hold),
+        *_entry("And those that the policy moves.", "drive", settings.drive),
+        *_entry("A xacro file's arguments.", "xacro", settings.xacro, bool(settings.xacro)),
         *_entry("What the controller may read. It needs gyro and gravity.", "sensors", robot.sensors),
         "\n[actuator]",
         *_entry('"pd", or "servo". For a servo, delete kp and kd to have them derived.', "kind", actuator.kind),
@@ -56,7 +67,7 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
         *_entry("In place of pose: backward, forward, inward or outward.", "knees", "backward", False),
         *by_joint("rad, standing", "pose", robot.default_pose),
         "\n[gait]",
-        *_entry("Hz, of the trot", "frequency", gait.frequency),
+        *_entry("Hz, of the steps", "frequency", gait.frequency),
         *_entry("m that a foot is lifted", "clearance", gait.clearance),
         *by_joint("rad that lift a foot. Follows pose and clearance.", "swing", gait.swing, bool(settings.gait.swing)),
         *by_joint("rad, for an action of 1", "action_scale", gait.action_scale),
@@ -74,12 +85,34 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _patterns(names: Sequence[str], values: Sequence[float]) -> dict[str, float]:
+    """A short table that gives each joint its value: patterns where several agree, and else their names."""
+    candidates = []
+    for name in names:
+        words = re.findall(r"[A-Za-z0-9]+|[^A-Za-z0-9]+", name)
+        for first, last in combinations(range(len(words) + 1), 2):
+            candidates.append("*" * (first > 0) + escape("".join(words[first:last])) + "*" * (last < len(words)))
+    value_of, table = dict(zip(names, values, strict=True)), {}
+    matches = {pattern: {name for name in names if fnmatchcase(name, pattern)} for pattern in candidates}
+    even = [each for each, found in matches.items() if each not in names and len({value_of[n] for n in found}) == 1]
+    left = set(names)
+    for name in names:
+        if name in left:
+            fitting = (pattern for pattern in even if name in matches[pattern] and len(matches[pattern] & left) > 1)
+            best = max(fitting, key=lambda pattern: (len(matches[pattern] & left), len(pattern)), default=name)
+            table[best] = value_of[name]
+            left -= {name} if best == name else matches[best]
+    return table
+
+
 def _entry(comment: str, key: str, value: object, active: bool = True) -> list[str]:
     return [f"# {comment}", f"{'' if active else '# '}{key} = {_toml(value)}"]
 
 
 def _toml(value: object) -> str:
     """JSON's strings and lists are also TOML's, and Python's floats are, inf included."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items()) + " }"
     return repr(float(value)) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 

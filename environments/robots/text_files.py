@@ -41,6 +41,12 @@ class Reading:
         known = self._warnings.setdefault(message, [])
         known.extend(name for name in names if name not in known)
 
+    def absorb(self, other: "Reading") -> None:
+        """Take over the files and repairs that another pass noted."""
+        self.files.extend(path for path in other.files if path not in self.files)
+        for message, names in other._warnings.items():
+            self.warn(message, *names)
+
     @property
     def warnings(self) -> tuple[str, ...]:
         return tuple(f"{listed(names)}: {text}" if names else text for text, names in self._warnings.items())

@@ -1,5 +1,6 @@
 """Reading a robot file or a mapping file into its schema, and saying what is wrong with one."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -12,6 +13,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from environments.robots.text_files import MEGABYTE, Reading
 from models.errors import InputError, unknown
 
+_MAX_NESTING = 8
+# Strings and comments, to be passed over, and the marks that nest or end a key.
+_TOKEN = re.compile(
+    r'"""(?:\\.|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?'
+    r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?"
+    r"|#[^\n]*|(?P<mark>[.=,\n\[\]{}])",
+    re.DOTALL,
+)
+
 
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
@@ -22,9 +32,10 @@ T = TypeVar("T", bound=Table)
 
 def read_toml(path: Path, kind: str, schema: type[T], version: int, reading: Reading) -> T:
     text = reading.read_text(path, kind, MEGABYTE)
+    _check_nesting(text, path)
     try:
         table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         fix = "Text, and keys with * or . in them, need plain quotes, and paths need / for \\"
         fix = "Retype its no-break spaces" if "\xa0" in text else fix
         raise InputError(f"the {kind} {path} is not valid TOML: {error}. {fix}.") from None
@@ -35,6 +46,21 @@ def read_toml(path: Path, kind: str, schema: type[T], version: int, reading: Rea
     except ValidationError as error:
         # A misspelt key also makes the real one missing, and the misspelling is the cause.
         raise _explain(min(error.errors(), key=lambda e: e["type"] != "extra_forbidden"), path, schema) from None
+
+
+def _check_nesting(text: str, path: Path) -> None:
+    """The parser's time grows with the square of a dotted key's length, and deep tables overflow the stack."""
+    dots = brackets = 0
+    for token in _TOKEN.finditer(text):
+        if mark := token["mark"]:
+            dots = dots + 1 if mark == "." else 0
+            brackets = max(0, brackets + (mark in "[{") - (mark in "]}"))
+            if max(dots, brackets) > _MAX_NESTING:
+                line = text.count("\n", 0, token.start()) + 1
+                raise InputError(
+                    f"{path}, line {line}: a key or value is nested more than {_MAX_NESTING} deep. Close any "
+                    "open bracket, put quotes around text with dots in it, and commas between numbers."
+                )
 
 
 def by_joint(

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Trot:
-    """The actor's output is added to a steady trot, which fades out on a zero command. None is the robot's own."""
+    """The actor's output is added to a steady trot, which fades out on a zero command. None is the robot's own.
+
+    On two legs it is a walk, and on six a tripod gait. Wheels roll, and the legs then step only to go sideways.
+    """
 
     frequency: float | None = None  # Hz
     lift: float | None = None  # m by which the feet rise
@@ -22,7 +25,7 @@ class Clock:
     frequency: float | None = None
     lift: float | None = None
     action_scale: float = 1.0
-    phases: tuple[float, ...] = (0.0, 0.5, 0.5, 0.0)  # cycles by which each leg is ahead
+    phases: tuple[float, ...] = ()  # cycles by which each leg is ahead; if empty, the robot's own
     frequency_by: dict[str, float] = field(default_factory=dict)  # Hz, whatever the command's sign
     lift_by: dict[str, float] = field(default_factory=dict)  # m
     phases_by: dict[str, tuple[float, ...]] = field(default_factory=dict)  # cycles, by leg

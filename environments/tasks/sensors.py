@@ -33,9 +33,9 @@ def height_scan(
     return sensor
 
 
-def foot_switches(delay: float = 0.0) -> Sensor:
+def foot_switches(delay: float = 0.0, legs: int = 4) -> Sensor:
     """1 for each leg whose last link presses on the ground, and otherwise 0."""
-    return Sensor(_pressed, delay=delay, mirror=Flip.of([1, 0, 3, 2]))
+    return Sensor(_pressed, delay=delay, mirror=Flip.of([leg ^ 1 for leg in range(legs)]))
 
 
 def accelerometer(noise: float = 0.3, bias: float = 0.1, delay: float = 0.0) -> Sensor:

@@ -18,6 +18,11 @@ def _square(x: np.ndarray) -> np.ndarray:
     return _dot(x, x)
 
 
+def _bend(s: State) -> np.ndarray:
+    """(n, joints) from the standing pose. A wheel has none."""
+    return (s.motion.joint_pos - s.robot.default_pose) * ~s.robot.is_wheel
+
+
 def _top_speed(s: State) -> float:
     return s.robot.gait.command_range[0, 1]
 
@@ -137,7 +142,7 @@ def action_change(s: State) -> np.ndarray:
 
 def posture(s: State) -> np.ndarray:
     """Joints far from the standing pose, as in splayed or crossed legs."""
-    return _square((s.motion.joint_pos - s.robot.default_pose) / s.robot.gait.action_scale) / s.action.shape[1]
+    return _square(_bend(s) / s.robot.gait.action_scale) / s.action.shape[1]
 
 
 def energy(s: State) -> np.ndarray:
@@ -191,16 +196,21 @@ def feet_up(s: State) -> np.ndarray:
     return ((s.lift == 0) & ~s.motion.foot_contact).sum(axis=1)
 
 
+def feet_together(s: State) -> np.ndarray:
+    """Left and right feet that are nearer, across the trunk, than 0.3 of its height: 1 for a pair that is in line."""
+    feet, leftward = s.motion.foot_position, s.motion.rotation[:, None, :, 1]
+    return np.maximum(1 - _dot(feet[:, ::2] - feet[:, 1::2], leftward) / (0.3 * s.robot.height), 0).sum(axis=1)
+
+
 def fidget(s: State) -> np.ndarray:
     """Joint movement on a zero command, in action units a step."""
-    moved = np.abs(s.motion.joint_vel) @ (CONTROL_DT / s.robot.gait.action_scale)
+    moved = np.abs(s.motion.joint_vel) @ (CONTROL_DT * ~s.robot.is_wheel / s.robot.gait.action_scale)
     return (1 - s.stepping) * moved / s.action.shape[1]
 
 
 def lean(s: State) -> np.ndarray:
     """Joints away from the standing pose on a zero command, in action units: the trunk would shift over its feet."""
-    away = np.abs(s.motion.joint_pos - s.robot.default_pose)
-    return (1 - s.stepping) * (away @ (1 / s.robot.gait.action_scale)) / s.action.shape[1]
+    return (1 - s.stepping) * (np.abs(_bend(s)) @ (1 / s.robot.gait.action_scale)) / s.action.shape[1]
 
 
 # Terminations

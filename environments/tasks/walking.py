@@ -14,13 +14,14 @@ from models.symmetry import Flip
 
 COPING_ERROR = 0.25  # of the top speed, with exploration noise and pushes
 SKID_ROOM = 2.5  # times the yaw marks, for a robot that turns by dragging its feet: half the error of not turning
+SWAY_ROOM = 2.0  # times the speed marks, for a biped: its hips sway at every step. They also twist, as in skidding
 
 
 def walk(robot: Robot) -> Task:
     names = ("forward", "left", "yaw_rate")
     ranges = {name: (low, high) for name, (low, high) in zip(names, robot.gait.command_range.tolist(), strict=True)}
     skids = ranges["left"] == (0, 0)  # legs that cannot reach sideways turn by dragging feet, which has to pay more
-    return Task(
+    task = Task(
         command=Command(ranges, moves=names, still=0.1, single=0.15, sideways=("left", "yaw_rate")),
         rewards={
             "track_speed": Reward(terms.track_speed, 1.0),
@@ -58,12 +59,15 @@ def walk(robot: Robot) -> Task:
         mirror={
             "trunk_velocity": Flip.of(sign=(1, -1, 1)),
             "trunk_height": Flip.of([0]),
-            "foot_contact": Flip.of([1, 0, 3, 2]),
-            "foot_height": Flip.of([1, 0, 3, 2]),
+            "foot_contact": Flip.of(robot.mirror_leg),
+            "foot_height": Flip.of(robot.mirror_leg),
         },
         success=lambda metrics: metrics.get("speed_error", 0) < COPING_ERROR * ranges["forward"][1],
         marks=_marks(robot, skids),
     )
+    if robot.is_wheel.any():
+        return _on_wheels(task)
+    return _on_two_legs(task) if robot.is_biped else task
 
 
 def walk_closely(robot: Robot) -> Task:
@@ -77,13 +81,36 @@ def walk_closely(robot: Robot) -> Task:
     return replace(task, rewards=rewards | {"racing": Reward(terms.racing, -2.0)})
 
 
+def _on_wheels(task: Task) -> Task:
+    """Its feet are meant to move along the ground, and its legs to work while it does not step."""
+    return replace(task, rewards=_reweighted(task, slip=0.0, fidget=-0.1, lean=-0.2))
+
+
+def _on_two_legs(task: Task) -> Task:
+    """Each foot must be up or down in its turn, or it would shuffle or hop. It may step to keep its balance."""
+    rewards = _reweighted(task, tilt=-4.0, posture=-0.04, slip=-0.6, fidget=-0.3, lean=-0.3, feet_up=-0.2)
+    rewards |= {"footfalls": Reward(terms.footfalls, 1.0), "feet_together": Reward(terms.feet_together, -1.0)}
+    about = "the share of the time that the feet are up and down in turn"
+    return replace(
+        task,
+        rewards=rewards,
+        metrics=task.metrics | {"footfalls": Metric(terms.footfalls)},
+        marks=(*task.marks, Mark("footfalls", least=0.8, about=about, unit="%")),
+        self_collision=True,
+    )
+
+
+def _reweighted(task: Task, **weights: float) -> dict[str, Reward]:
+    return {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
+
+
 def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
     """What an exported controller must achieve to be ready. `docs/verdict.md` explains each."""
     top_speed, _, top_yaw = abs(robot.gait.command_range).max(axis=1).tolist()
     return (
         *termination_marks("fall"),
-        *_tracking_marks("speed_error", top_speed, "m/s"),
-        *_tracking_marks("yaw_error", top_yaw * (SKID_ROOM if skids else 1), "rad/s"),
+        *_tracking_marks("speed_error", top_speed * (SWAY_ROOM if robot.is_biped else 1), "m/s"),
+        *_tracking_marks("yaw_error", top_yaw * (SKID_ROOM if skids or robot.is_biped else 1), "rad/s"),
         Mark(
             "foot_clearance",
             least=robot.gait.clearance / 3,

@@ -42,7 +42,10 @@ class Policy:
             return {"action": action} | ({"next_state": state} if self.state_size else {})
         split, remembers = self.controller.state_size, self.actor.network.state_size > 0
         own, memory = inputs["state"][:, :split], inputs["state"][:, split:] if remembers else None
-        action, memory = self.actor.act(xp, {**inputs, **self.controller.observe(xp, inputs["command"], own)}, memory)
+        seen = {**inputs, **self.controller.observe(xp, inputs["command"], own)}
+        if "joint_pos" in seen:
+            seen["joint_pos"] = self.controller.angles(seen["joint_pos"])
+        action, memory = self.actor.act(xp, seen, memory)
         target, _, own = self.controller.drive(xp, action, inputs["command"], own, inputs.get("joint_pos"))
         return {"joint_target": target, "next_state": xp.concat([own, memory]) if remembers else own}
 

@@ -59,6 +59,7 @@ STORED: dict[str, Stored] = {
         "name parent position rotation axis lower upper damping friction armature"
     ),
     "environments.robots.model:Leg": Stored("joints foot foot_radius"),
+    "environments.robots.model:Limb": Stored("name joints held"),
     "environments.robots.model:Robot": Stored(
         "name bodies joints legs default_pose height actuator gait mirror_joint mirror_sign sensors warnings"
     ),

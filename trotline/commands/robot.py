@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from environments.robots.model import Robot
 
 _STAND_SECONDS = 3.0
-_LEGS = ("front left", "front right", "hind left", "hind right")
 _VIEWS = (45.0, 90.0)  # degrees left of straight ahead
 
 
@@ -22,13 +21,13 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
     about = "write what is guessed from a URDF as a robot file to edit"
     parser = commands.add_parser("init", help=about, description=about)
-    parser.add_argument("urdf", help="a URDF, or a built-in robot's name")
+    parser.add_argument("urdf", help="a URDF, xacro or MJCF file, or a built-in robot's name")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: NAME.toml in this folder")
     parser.set_defaults(run=init)
 
     about = "describe a robot, test that it stands in every engine, and save a picture"
     parser = commands.add_parser("check", help=about, description=about)
-    parser.add_argument("robot", help="a URDF, a robot file, or a built-in robot's name")
+    parser.add_argument("robot", help="a URDF, xacro, MJCF or robot file, or a built-in robot's name")
     parser.add_argument("--picture", type=Path, metavar="FILE", help="default: NAME_standing.png in this folder")
     parser.add_argument("--kp", type=_gain, help="for every joint, in place of the robot's own")
     parser.add_argument("--kd", type=_gain, help="likewise")
@@ -61,8 +60,9 @@ def check(args: argparse.Namespace) -> int:
 
     from environments.legged.examination import standing
     from environments.legged.gains import with_gains
-    from environments.physics.parameters import ENGINES
+    from environments.physics.parameters import ENGINES, Physics
     from environments.physics.simulator import Simulator
+    from environments.physics.state import Start
     from environments.robots.load import load_robot
     from environments.tasks import walk
 
@@ -74,9 +74,16 @@ def check(args: argparse.Namespace) -> int:
     for engine in ENGINES:
         with closing(Simulator(robot, engine, 1, np.random.default_rng(0))) as simulator:
             stands, report = standing.stand(simulator, robot, walk(robot), _STAND_SECONDS)
-            print(f"{engine}: {'stands' if stands else 'DOES NOT STAND'} ({report})")
-            verdicts.append(stands)
-            if np.isfinite(simulator.motion.position).all():
+            is_finite = bool(np.isfinite(simulator.motion.position).all())
+            if topples := robot.is_biped and is_finite and not stands:
+                print(f"{engine}: topples without a controller, as most bipeds do")
+                simulator.reset(np.arange(1), Start(robot.default_pose[None], *np.zeros((2, 1, 3))), [Physics()])
+            else:
+                print(f"{engine}: {'stands' if stands else 'DOES NOT STAND'} ({report})")
+            if stands and (strain := standing.strain(simulator, robot)):
+                print(f"warning: {strain}")
+            verdicts.append(stands or topples)
+            if is_finite:
                 rows.append(np.hstack([simulator.render(0, azimuth=azimuth) for azimuth in _VIEWS]))
     if rows:
         try:
@@ -94,8 +101,10 @@ def _describe(robot: "Robot") -> None:
 
     actuator, gait = robot.actuator, robot.gait
     print(f"{robot.name}: {robot.mass:.3f} kg, {len(robot.joints)} joints, {robot.height:.3f} m high standing")
+    feet = ("wheels" if leg.wheel else "point feet" if leg.sole is None else "flat feet" for leg in robot.legs)
+    print(f"{len(robot.legs)} legs, on {' and '.join(dict.fromkeys(feet))}")
     print(f"actuators: {actuator.kind}; sensors: {', '.join(robot.sensors)}")
-    print(f"trot: {gait.frequency:g} Hz, lifting the feet {gait.clearance:g} m")
+    print(f"steps: {gait.frequency:g} Hz, lifting the feet {gait.clearance:g} m")
     if (made_up := compensation(robot)).is_needed:
         print(
             f"soft gains: the controller adds up to {abs(made_up.sag).max():.2f} rad against sag, takes "
@@ -106,9 +115,10 @@ def _describe(robot: "Robot") -> None:
     print(f"commands: forward {forward} m/s, left {left} m/s, yaw {yaw} rad/s\n")
     width = max(map(len, ("joint", *robot.joint_names)))
     headings = ("lower", "pose", "upper", "kp", "kd", "N·m", "rad/s")
-    print(f"{'leg':12} {'joint':{width}}" + "".join(f"{heading:>8}" for heading in headings))
-    for place, leg in zip(_LEGS, robot.legs, strict=True):
-        for j in leg.joints:
+    print(f"{'limb':12} {'joint':{width}}" + "".join(f"{heading:>8}" for heading in headings))
+    limbs = [(name, leg.joints) for name, leg in zip(robot.leg_names, robot.legs, strict=True)]
+    for place, joints in limbs + [("held" if limb.held else "driven", limb.joints) for limb in robot.limbs]:
+        for j in joints:
             joint = robot.joints[j]
             angles = (joint.lower, robot.default_pose[j], joint.upper)
             motor = (actuator.kp[j], actuator.kd[j], actuator.torque_limit[j], actuator.speed_limit[j])

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
+from environments.robots.model import leg_names
 from runtime import console
 from trotline.report import curves, league, verdict
 from trotline.report.charts import Line, bar_chart, colour, line_chart, swatch
@@ -17,7 +18,6 @@ from trotline.report.trial import Trial
 
 SIGNATURE = "Trotline report"  # near the top of the file, by which it is known to be safe to replace
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_LEGS = ("front left", "front right", "hind left", "hind right")
 _UNITS = {"forward": ", m/s", "left": ", m/s", "yaw_rate": ", rad/s", "height": ", m"}
 _STRIP, _STRIP_LEFT = 640, 68  # the width of the charts beside a clip, and of their labels
 
@@ -132,7 +132,7 @@ def _behaviour(trial: Trial, paint: str) -> Iterator[Element]:
             lines.insert(0, Line("measured", paint, np.column_stack([times, trial.measured[name]])))
         strips.append(line_chart(name + _UNITS.get(name, ""), lines, (_STRIP, 92), _STRIP_LEFT))
     if trial.contacts is not None:
-        feet = dict(zip(_LEGS, trial.contacts.T, strict=True))
+        feet = dict(zip(leg_names(trial.contacts.shape[1]), trial.contacts.T, strict=True))
         strips.append(bar_chart("Footfalls: on the ground, by seconds", feet, trial.dt, paint, _STRIP, _STRIP_LEFT))
         key = [swatch("command", "#222"), swatch("measured, unsmoothed", paint) if trial.measured else None]
         strips.insert(0, tag("p", tag("b.key", "Command tracking"), *key))

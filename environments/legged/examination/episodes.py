@@ -90,7 +90,7 @@ def play(group: Group, candidate: Candidate, env: LeggedEnv, engine: Engine) -> 
     with closing(course.simulator(env.robot, engine)) as simulator, np.errstate(invalid="ignore", over="ignore"):
         sitting = _Sitting(group, candidate, env, task, course, simulator, rng)
         for _ in range(round(whole.all_trials()[group.trial].limp * task.control_rate) if group.trial else 0):
-            simulator.step(simulator.motion.joint_pos)
+            simulator.step_limp()
         sitting.begin()
         for _ in range(max(round(task.seconds * task.control_rate), 1)):
             sitting.step()

@@ -14,6 +14,7 @@ ADVICE = "Check the masses, then kp, the torque limits and the pose: `trotline r
 _LEAST_HEIGHT = 0.75  # of the standing height
 _MOST_TILT = 15.0  # degrees
 _MOST_DRIFT = 0.25  # of the standing height, in the last second
+_STRAINED_HEIGHT, _STRAINED_LOAD = 0.82, 0.8
 
 
 def stand(simulator: Simulator, robot: Robot, task: Task, seconds: float) -> tuple[bool, str]:
@@ -36,7 +37,15 @@ def stand(simulator: Simulator, robot: Robot, task: Task, seconds: float) -> tup
     drift = max(math.dist(position, track[-1]) for position in track[-round(1 / dt) :])
     load = max(abs(motion.torque[0]) / robot.actuator.torque_limit)
     upright = height > _LEAST_HEIGHT * robot.height and tilt < _MOST_TILT
-    stands = bool(upright and feet >= 3 and drift < _MOST_DRIFT * robot.height)
+    stands = bool(upright and feet >= min(3, len(robot.legs)) and drift < _MOST_DRIFT * robot.height)
     return stands, (
         f"after {seconds:g} s: height {height:.3f} m, tilt {tilt:.1f}°, {feet} feet down, busiest motor at {load:.0%}"
     )
+
+
+def strain(simulator: Simulator, robot: Robot) -> str:
+    """Why a robot that stands has too little left to walk with, or nothing."""
+    share, loads = simulator.motion.height[0] / robot.height, abs(simulator.motion.torque[0]) / robot.actuator.torque_limit
+    if loads.max() > _STRAINED_LOAD:
+        return f"standing alone takes {loads.max():.0%} of the torque of {robot.joint_names[loads.argmax()]}. {ADVICE}"
+    return f"it sags to {share:.0%} of its height. {ADVICE}" if share < _STRAINED_HEIGHT else ""

@@ -174,6 +174,7 @@ class LeggedShard(Shard):
         """`state` is of these rows."""
         sensed = self.simulator.sense(rows)
         groups = {name: sensed[name] for name in SENSORS}
+        groups["joint_pos"] = self._controller.angles(groups["joint_pos"])
         if self._sensed_pos is not None:
             self._sensed_pos[rows] = sensed["joint_pos"]
         groups |= self._controller.observe(NUMPY, self._commands.values[rows], self._control[rows])

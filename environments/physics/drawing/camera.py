@@ -44,7 +44,8 @@ class Camera:
     def __init__(self, robot: Robot, terrain: Terrain) -> None:
         self._robot, self._terrain = robot, terrain
         self._shapes = [(index, *facets(shape)) for index, body in enumerate(robot.bodies) for shape in body.shapes]
-        self._colours = {0: _TRUNK} | {j + 1: _LEGS[k % 2] for k, leg in enumerate(robot.legs) for j in leg.joints}
+        self._colours = dict.fromkeys(range(len(robot.bodies)), _TRUNK)
+        self._colours |= {j + 1: _LEGS[k % 2] for k, leg in enumerate(robot.legs) for j in leg.joints}
         standing = self._posed(np.zeros(3), np.eye(3), robot.default_pose)
         self._radius = max([robot.height, *(np.linalg.norm(corners, axis=2).max() for _, corners, _ in standing)])
 

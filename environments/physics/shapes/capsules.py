@@ -9,7 +9,7 @@ import numpy as np
 
 from environments.physics.shapes.poses import SameBuild, body_frames
 from environments.physics.shapes.spheres import extremes_of
-from environments.robots.model import Robot
+from environments.robots.model import Leg, Limb, Robot
 
 _POSES = 2000  # random ones, in which a pair must come near at least once
 _NEAR = 0.1  # of the standing height
@@ -38,7 +38,7 @@ def separation(xp: Any, one: Any, other: Any) -> tuple[Any, Any, Any]:
 class Capsules:
     """A few for each body, which may taper, and the `pairs` of them that collide.
 
-    The bodies of one leg never collide with each other: joint limits keep those apart. Nor do a body and its parent,
+    The bodies of one limb never collide with each other: joint limits keep those apart. Nor do a body and its parent,
     or two that overlap as the robot stands.
     """
 
@@ -48,7 +48,8 @@ class Capsules:
         self.body = np.array([body for body, _ in rows], int)
         self.table = np.reshape([each for _, each in rows], (-1, 2, 4))  # as for `separation`, in the bodies' frames
 
-        leg_of = {joint + 1: number for number, leg in enumerate(robot.legs) for joint in leg.joints}
+        limbs: list[Leg | Limb] = [*robot.legs, *robot.limbs]
+        leg_of = {joint + 1: number for number, leg in enumerate(limbs) for joint in leg.joints}
         related = {(joint.parent, index + 1) for index, joint in enumerate(robot.joints)}
         candidates = [
             (one, other)
@@ -101,7 +102,7 @@ def _of_body(robot: Robot, body: int) -> list[np.ndarray]:
 
 
 def _fitted(spheres: np.ndarray) -> list[np.ndarray]:
-    """Capsules along the longest side of the spheres' box, each end as thick as they are there. A flat box gets several."""
+    """Capsules along the spheres' box, each end as thick as they are there. A flat box gets several abreast."""
     centres, radii = spheres[:, :3], spheres[:, 3:]
     boxes = (np.eye(3), np.linalg.eigh(np.cov(centres.T, bias=True))[1])
     axes = min(boxes, key=lambda axes: np.prod(np.ptp(centres @ axes, axis=0) + 2 * radii.max()))

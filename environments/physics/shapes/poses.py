@@ -15,7 +15,7 @@ class SameBuild:
 
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
-        parts = (robot.bodies, robot.joints, robot.legs, robot.height, robot.default_pose)
+        parts = (robot.bodies, robot.joints, robot.legs, robot.limbs, robot.height, robot.default_pose)
         self._content = pickle.dumps(parts)
 
     def __hash__(self) -> int:

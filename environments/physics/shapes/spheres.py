@@ -36,6 +36,7 @@ def outline(robot: Robot, index: int) -> np.ndarray:
     """Few spheres that a plane meets where it would meet this body's shapes, from any side.
 
     A foot's own sphere is among them if it fits, so that a round mesh touches at one point and not at several corners.
+    A wheel is that sphere alone, or it would roll as a polygon does.
     """
     shapes, height = robot.bodies[index].shapes, robot.height
     if not shapes:
@@ -44,7 +45,11 @@ def outline(robot: Robot, index: int) -> np.ndarray:
     farthest = _reach(candidates, _directions()).max(axis=0)
     for leg in robot.legs:
         foot = np.append(leg.foot, leg.foot_radius)[None]
-        if leg.joints[-1] + 1 == index and (_reach(foot, _directions()) - farthest).max() < TOLERANCE * height:
+        if leg.joints[-1] + 1 != index or leg.sole is not None:
+            continue
+        if leg.wheel:
+            return foot
+        if (_reach(foot, _directions()) - farthest).max() < TOLERANCE * height:
             candidates = np.vstack([candidates, foot])
     reach, chosen = _reach(candidates, _directions()), [int(candidates[:, 3].argmax())]
     while len(chosen) < MOST_OUTLINE and (lacking := farthest - reach[chosen].max(axis=0)).max() > TOLERANCE * height:

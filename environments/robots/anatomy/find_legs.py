@@ -1,62 +1,121 @@
-"""Which joints of a URDF are legs, from its tree and geometry alone."""
+"""Which joints of a description are legs, from its tree and geometry alone."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from environments.robots.description import DeclaredJoint, Description
-from environments.robots.geometry import Frame
+from environments.robots.geometry import Frame, outline
 from environments.robots.text_files import listed
 from models.errors import InputError
 
 Chain = tuple[DeclaredJoint, ...]
+MOST_LEGS, MOST_LEG_JOINTS = 12, 8
 
 
-def link_frames(urdf: Description) -> dict[str, Frame]:
+def link_frames(described: Description) -> dict[str, Frame]:
     """Every link's frame in the root's, with all joints at 0."""
-    frames = {urdf.root: Frame()}
-    for joint in urdf.joints:
+    frames = {described.root: Frame()}
+    for joint in described.joints:
         frames[joint.child] = frames[joint.parent] @ Frame(joint.position, joint.rotation)
     return frames
 
 
-def find_legs(urdf: Description, locked: Collection[str]) -> list[Chain]:
-    """The four legs, in no particular order. Other chains, such as a neck or an arm, have no twin."""
-    frames = link_frames(urdf)
-    chains = [chain for chain in _chains(urdf, locked, frames) if len(chain) >= 2]
-    if len(chains) > 4:
-        for axis in (1, 0, 2):
-            paired = [a for a in chains if any(_twins(a, b, axis, frames) for b in chains if b is not a)]
-            if len(paired) >= 4:
-                chains = paired
-                break
-    if len(chains) != 4 or any(len(chain) > 3 for chain in chains):
-        found = listed([f"{chain[0].name} ({len(chain)} joints)" for chain in chains])
+def ends_of(described: Description, chain: Chain) -> np.ndarray:
+    """(2, 3) in the root's frame: its first joint, and what lies farthest beyond its last."""
+    frames, links = link_frames(described), {chain[-1].child}
+    for joint in described.joints:
+        if joint.parent in links:
+            links.add(joint.child)
+    points = np.vstack(
+        [
+            frames[name].point(np.vstack([np.zeros(3), link.com, *(outline(shape)[0] for shape in link.shapes)]))
+            for name, link in described.links.items()
+            if name in links
+        ]
+    )
+    tip = points[np.linalg.norm(points - frames[chain[-1].child].position, axis=1).argmax()]
+    return np.array([frames[chain[0].child].position, tip])
+
+
+def find_legs(described: Description, barred: Collection[str], feet: Sequence[str], up: np.ndarray) -> list[Chain]:
+    """The legs, in no particular order. `barred` joints belong to none, and `feet` are links, if the user named them."""
+    if feet:
+        chains = _ending_at(described, barred, feet)
+    else:
+        chains = [chain for chain in _chains(described, barred) if len(chain) >= 2]
+        chains = _without_arms(described, _in_pairs(described, chains), up)
+    if len(chains) % 2 or not 0 < len(chains) <= MOST_LEGS or not all(2 <= len(c) <= MOST_LEG_JOINTS for c in chains):
+        found = listed([f"{chain[0].name} ({len(chain)} joints)" for chain in chains if chain])
         raise InputError(
-            f"{urdf.name} is not a quadruped: it needs 4 legs of 2 or 3 revolute or continuous joints each, "
-            f"and has {len(chains)} chains of 2 or more{': ' + found if found else ''}. "
-            "If some of those joints are not to be driven, list them under `lock` in a robot file."
+            f"cannot find the legs of {described.name}: it needs 1 to {MOST_LEGS // 2} pairs, each leg with 2 to "
+            f"{MOST_LEG_JOINTS} revolute or continuous joints, and has {len(chains)} chains{': ' + found if found else ''}. "
+            "In a robot file, name the links of its `feet`, or `lock` the joints that are not to be driven."
         )
     return chains
 
 
-def _chains(urdf: Description, locked: Collection[str], frames: dict[str, Frame]) -> list[Chain]:
+def _ending_at(described: Description, barred: Collection[str], feet: Sequence[str]) -> list[Chain]:
+    """A joint that carries two feet is a spine's."""
+    paths: dict[str, Chain] = {described.root: ()}
+    for joint in described.joints:
+        paths[joint.child] = paths[joint.parent] + (joint,) * (joint.is_hinge and joint.name not in barred)
+    carried = [joint.name for foot in feet for joint in paths[foot]]
+    return [tuple(joint for joint in paths[foot] if carried.count(joint.name) == 1) for foot in feet]
+
+
+def _chains(described: Description, barred: Collection[str]) -> list[Chain]:
     """The runs of hinges out from the trunk. A spine leads to several, and a rotor only branches off one."""
+    frames = link_frames(described)
 
     def reach(chain: Chain) -> tuple[int, float]:
         last = chain[-1].child
-        tip = frames[last].point(urdf.links[last].com)
+        tip = frames[last].point(described.links[last].com)
         return len(chain), float(np.linalg.norm(tip - frames[chain[0].child].position))
 
-    below: dict[str, list[Chain]] = {link: [] for link in urdf.links}
-    for joint in reversed(urdf.joints):
+    below: dict[str, list[Chain]] = {link: [] for link in described.links}
+    for joint in reversed(described.joints):
         chains = below[joint.child]
-        if joint.is_hinge and joint.name not in locked and sum(len(chain) >= 2 for chain in chains) < 2:
+        if joint.is_hinge and joint.name not in barred and sum(len(chain) >= 2 for chain in chains) < 2:
             chains = [(joint, *max(chains, key=reach, default=()))]
         below[joint.parent] = chains + below[joint.parent]
-    return below[urdf.root]
+    return below[described.root]
 
 
-def _twins(a: Chain, b: Chain, axis: int, frames: dict[str, Frame]) -> bool:
-    gap = np.abs(frames[a[0].child].position - frames[b[0].child].position)
-    return len(a) == len(b) and np.delete(gap, axis).max() < 0.1 * gap[axis]
+def _in_pairs(described: Description, chains: list[Chain]) -> list[Chain]:
+    """A neck, a tail or a single arm has no twin. Legs that stand in a ring may have none either, but are all alike."""
+    frames = link_frames(described)
+    hips = [frames[chain[0].child].position for chain in chains]
+    lengths = [np.linalg.norm(np.diff([frames[j.child].position for j in c], axis=0), axis=1).sum() for c in chains]
+
+    def are_alike(a: int, b: int) -> bool:
+        return len(chains[a]) == len(chains[b]) and abs(lengths[a] - lengths[b]) <= 0.1 * lengths[a]
+
+    def are_twins(a: int, b: int, axis: int) -> bool:
+        gap = np.abs(hips[a] - hips[b])
+        return len(chains[a]) == len(chains[b]) and np.delete(gap, axis).max() < 0.1 * gap[axis]
+
+    every = range(len(chains))
+    if len(chains) % 2 == 0 and all(sum(are_alike(a, b) for b in every) % 2 == 0 for a in every):
+        return chains
+    paired = max(([a for a in every if any(are_twins(a, b, axis) for b in every)] for axis in (1, 0, 2)), key=len)
+    # Three legs and a broken one are no biped.
+    others = [a for a in every if a not in paired]
+    if not paired or any(are_alike(a, b) for a in others for b in paired if len(paired) == 2):
+        return chains
+    return [chains[a] for a in paired]
+
+
+def _without_arms(described: Description, chains: list[Chain], up: np.ndarray) -> list[Chain]:
+    """Where legs are drawn hanging down, an arm ends well above the feet, and begins above the hips or is unlike them."""
+    if len(chains) <= 2:
+        return chains
+    ends = np.array([ends_of(described, chain) for chain in chains])
+    hips, tips = (ends @ up).T
+    lowest = int(tips.argmin())
+    length = np.linalg.norm(ends[lowest, 1] - ends[lowest, 0])
+    if hips[lowest] - tips[lowest] < 0.8 * length:
+        return chains
+    is_other = (hips > hips[lowest] + 0.2 * length) | [len(chain) != len(chains[lowest]) for chain in chains]
+    is_arm = is_other & (tips > tips[lowest] + 0.4 * length)
+    return [chain for chain, arm in zip(chains, is_arm, strict=True) if not arm]

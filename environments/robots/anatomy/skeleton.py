@@ -1,34 +1,38 @@
-"""From a URDF's links to a trunk and four legs: all of a robot that needs no guess at its motion."""
+"""From a description's links to a trunk, legs and other limbs: all of a robot that needs no guess at its motion."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from environments.physics.rotations import about_axis
-from environments.robots.anatomy.find_feet import find_foot
-from environments.robots.anatomy.find_legs import Chain, find_legs, link_frames
-from environments.robots.anatomy.trunk_frame import find_axes, root_in_trunk
+from environments.robots.anatomy import plausibility, trunk_frame
+from environments.robots.anatomy.find_feet import find_foot, find_sole, find_wheel
+from environments.robots.anatomy.find_legs import Chain, ends_of, link_frames
+from environments.robots.anatomy.roles import find_roles
 from environments.robots.description import DeclaredJoint, Description
-from environments.robots.geometry import Frame, merge, outline
-from environments.robots.model import Body, Joint, Leg
+from environments.robots.geometry import Frame, merge
+from environments.robots.model import Body, Joint, Leg, Limb
+from environments.robots.robot_file import RobotFile
 from environments.robots.text_files import Reading
 from environments.robots.urdf.inertia import give_mass, repair_link
-from models.errors import InputError, unknown
+from models.errors import InputError
 
-_MAX_SIZE = 10.0  # m
+Placed = dict[str, tuple[str, Frame]]  # by link: the first link of its body, and its frame in that one's
 
 
 @dataclass(frozen=True)
 class Skeleton:
-    """As in `Robot`, but the joints' limits are still the URDF's."""
+    """As in `Robot`, but the joints' limits are still the file's."""
 
     bodies: tuple[Body, ...]
     joints: tuple[Joint, ...]
     legs: tuple[Leg, ...]
+    limbs: tuple[Limb, ...]
     declared: tuple[DeclaredJoint, ...]  # by joint
-    forward: str
-    up: str
+    rest: np.ndarray  # by joint: the file's keyframe or else 0, within the limits
+    axes: tuple[str, str, float]  # forward, up and turn
+    is_front_known: bool  # or only guessed from the geometry
 
     @property
     def mass(self) -> float:
@@ -40,129 +44,159 @@ class Skeleton:
         return replace(self, bodies=bodies)
 
 
-def build_skeleton(
-    urdf: Description, lock: Collection[str], forward: str | None, up: str | None, reading: Reading
-) -> Skeleton:
-    names = [joint.name for joint in urdf.joints]
-    for name in lock:
-        if name not in names:
-            raise unknown("joint", name, names, "under `lock` in the robot file")
-    chains = find_legs(urdf, lock)
-    driven = {joint.name for chain in chains for joint in chain}
-    trunk = _trunk_link(urdf)
-    for joint in urdf.joints:
-        if joint.kind != "fixed" and joint.name not in (*driven, *lock) and joint.child != trunk:
-            reading.warn("not a driven joint of a leg; locked", joint.name)
-    bodies, mounts, origins = _merge_links(urdf, driven, reading)
+def build_skeleton(described: Description, settings: RobotFile, reading: Reading) -> Skeleton:
+    trunk, frames = _trunk_link(described), link_frames(described)
+    roles = find_roles(described, settings, trunk, reading)
+    chains, moving = roles.legs, {*roles.held, *(joint.name for chain in roles.legs for joint in chain)}
+    placed, mounts = _place_links(described, moving, roles.angles)
+    shanks = [chain[-1].child for chain in chains]
+    needed = [trunk, *(joint.child for chain in chains for joint in chain)]
+    plausibility.check_meshes(described, [*needed, *(k for k, (body, _) in placed.items() if body in shanks)], reading)
+    bodies = _merged(described, placed, reading)
 
+    hips, tips = np.array([ends_of(described, chain) for chain in chains]).transpose(1, 0, 2)
+    up = settings.up or trunk_frame.find_up(hips, tips, settings.forward)
+    plausibility.check_masses(described, trunk, hips, trunk_frame.DIRECTIONS[up], reading)
     feet = {}
-    for chain in chains:
-        shank = chain[-1].child
-        bodies[shank], centre, radius = find_foot(bodies[shank], chain[-1].axis, origins[shank], reading)
-        feet[shank] = centre, radius
+    for chain, shank in zip(chains, shanks, strict=True):
+        origins = np.array([frame.position for body, frame in placed.values() if body == shank])
+        bodies[shank], feet[shank] = _foot(bodies[shank], chain, origins, frames, up, len(chains) == 2, reading)
 
-    frames = link_frames(urdf)
-    hips = np.array([frames[chain[0].child].position for chain in chains])
-    knees = [frames[chain[-1].child] for chain in chains]
-    soles = np.array([knee.point(centre) for knee, (centre, _) in zip(knees, feet.values(), strict=True)])
-    axes = np.array([knee.rotation @ chain[-1].axis for knee, chain in zip(knees, chains, strict=True)])
-    forward, up = find_axes(hips, soles, axes, forward, up, reading)
-    leg_length = 2 * float(np.mean([np.linalg.norm(centre) for centre, _ in feet.values()]))
-    root = root_in_trunk(forward, up, frames[trunk].position, hips, leg_length, reading)
+    evidence = _evidence(chains, [feet[shank] for shank in shanks], frames)
+    forward = settings.forward or trunk_frame.find_forward(evidence, up, reading)
+    trunk_frame.check_axes(forward, up, (settings.forward, settings.up), reading)
+    axes = forward, up, trunk_frame.find_turn(hips, forward, up, reading) if settings.turn is None else settings.turn
+    length = np.mean([_rough_length(chain, feet[chain[-1].child], frames) for chain in chains])
+    root = trunk_frame.root_in_trunk(axes, frames[trunk].position, hips, float(length), reading)
 
-    ordered = [replace(root.body(bodies[urdf.root]), name=trunk)]
-    joints: list[Joint] = []
-    legs, declared = [], []
-    for chain in _in_order(urdf.name, chains, root.point(hips)):
-        for joint in chain:
-            first = joint is chain[0]
-            mount = root @ mounts[joint.name] if first else mounts[joint.name]
-            placement = mount.position, mount.rotation, joint.axis
-            joints.append(Joint(joint.name, 0 if first else len(joints), *placement, joint.lower, joint.upper))
-            ordered.append(bodies[joint.child])
-            declared.append(joint)
-        legs.append(Leg(tuple(range(len(joints) - len(chain), len(joints))), *feet[chain[-1].child]))
+    chains = _in_order(described.name, chains, root.point(hips))
+    declared = tuple(_depth_first(described, described.root, placed, mounts, chains))
+    number = {described.root: 0} | {joint.child: j + 1 for j, joint in enumerate(declared)}
+    joints = []
+    for joint in declared:
+        parent = number[placed[joint.parent][0]]
+        mount = mounts[joint.name] if parent else root @ mounts[joint.name]
+        joints.append(Joint(joint.name, parent, mount.position, mount.rotation, joint.axis, joint.lower, joint.upper))
+    ordered = (replace(root.body(bodies[described.root]), name=trunk), *(bodies[joint.child] for joint in declared))
     if not ordered[0].shapes:
         reading.warn("the trunk has no collision shape, so it passes through the ground in a fall")
-    return Skeleton(tuple(ordered), tuple(joints), tuple(legs), tuple(declared), forward, up)
+    legs = tuple(replace(feet[c[-1].child], joints=tuple(number[joint.child] - 1 for joint in c)) for c in chains)
+    rest = np.array([roles.angles[joint.name] for joint in declared])
+    is_known = bool(settings.forward) or trunk_frame.names_the_front(evidence)
+    return Skeleton(ordered, tuple(joints), legs, _limbs(joints, ordered, roles.held), declared, rest, axes, is_known)
 
 
-def _trunk_link(urdf: Description) -> str:
+def _trunk_link(described: Description) -> str:
     """The first real link: above it may be `world`, a footprint, or a root that is there to please ROS."""
-    mass = sum(link.mass for link in urdf.links.values())
-    name = urdf.root
-    while urdf.links[name].mass <= 1e-3 * mass:
-        children = [joint.child for joint in urdf.joints if joint.parent == name]
+    mass = sum(link.mass for link in described.links.values())
+    name = described.root
+    while described.links[name].mass <= 1e-3 * mass:
+        children = [joint.child for joint in described.joints if joint.parent == name]
         if len(children) != 1:
             break
         name = children[0]
     return name
 
 
-def _merge_links(
-    urdf: Description, driven: Collection[str], reading: Reading
-) -> tuple[dict[str, Body], dict[str, Frame], dict[str, np.ndarray]]:
-    """Bodies by their first link; each driven joint's frame in its parent body; the bodies' link origins."""
-    mass, size = sum(link.mass for link in urdf.links.values()), _checked_size(urdf)
-    placed = {urdf.root: (urdf.root, Frame())}
-    mounts = {}
-    for joint in urdf.joints:
+def _place_links(
+    described: Description, moving: Collection[str], angles: Mapping[str, float]
+) -> tuple[Placed, dict[str, Frame]]:
+    """The second is each moving joint's frame in its parent body."""
+    placed, mounts = {described.root: (described.root, Frame())}, {}
+    for joint in described.joints:
         body, parent = placed[joint.parent]
-        frame = parent @ Frame(joint.position, joint.rotation)
-        if joint.name in driven:
+        frame, angle = parent @ Frame(joint.position, joint.rotation), angles.get(joint.name, 0.0)
+        if joint.name in moving:
             mounts[joint.name] = frame
             placed[joint.child] = joint.child, Frame()
+        elif joint.kind == "prismatic":
+            placed[joint.child] = body, frame @ Frame(position=angle * joint.axis)
         else:
-            placed[joint.child] = body, frame @ _at_rest(joint)
-    bodies, origins = {}, {}
+            placed[joint.child] = body, frame @ Frame(rotation=about_axis(joint.axis, angle)) if angle else frame
+    return placed, mounts
+
+
+def _merged(described: Description, placed: Placed, reading: Reading) -> dict[str, Body]:
+    mass, size = sum(link.mass for link in described.links.values()), plausibility.checked_size(described)
+    bodies = {}
     for name in dict.fromkeys(body for body, _ in placed.values()):
         members = {link: frame for link, (body, frame) in placed.items() if body == name}
-        parts = [frame.body(repair_link(urdf.links[link], mass, size, reading)) for link, frame in members.items()]
+        parts = [frame.body(repair_link(described.links[link], mass, size, reading)) for link, frame in members.items()]
         bodies[name] = give_mass(merge(name, parts), mass, size, reading)
-        origins[name] = np.array([frame.position for frame in members.values()])
-    return bodies, mounts, origins
+    return bodies
 
 
-def _at_rest(joint: DeclaredJoint) -> Frame:
-    """A locked joint stays at 0, or as near as its limits allow."""
-    rest = float(np.clip(0, joint.lower, joint.upper)) if joint.lower < joint.upper else 0.0
-    if joint.kind == "prismatic":
-        return Frame(position=rest * joint.axis)
-    return Frame(rotation=about_axis(joint.axis, rest)) if joint.kind == "revolute" else Frame()
+def _foot(
+    body: Body, chain: Chain, origins: np.ndarray, frames: dict[str, Frame], up: str, is_biped: bool, reading: Reading
+) -> tuple[Body, Leg]:
+    last, found = chain[-1], None
+    if len(chain) > 2 and not 0 < last.upper - last.lower < 2 * np.pi - 0.01:
+        found = find_wheel(body, last.axis)
+    if found is None and len(chain) > (2 if is_biped else 3):
+        above = trunk_frame.DIRECTIONS[up]
+        level = np.roll(np.abs(above), 1)
+        axes = np.array([level, np.cross(above, level), above]) @ frames[last.child].rotation
+        found = find_sole(body, axes, _span(chain, frames))
+    if found:
+        return body, found
+    body, centre, radius = find_foot(body, last.axis, origins, reading)
+    return body, Leg((), centre, radius)
 
 
-def _checked_size(urdf: Description) -> float:
-    """The diagonal of the box around the hinges. CAD tools export millimetres, so units are checked here."""
-    frames = link_frames(urdf)
-    hinges = [frames[joint.child].position for joint in urdf.joints if joint.is_hinge]
-    size = float(np.linalg.norm(np.ptp(hinges, axis=0)))
-    if not 0.02 < size < _MAX_SIZE:
-        raise InputError(
-            f"the joints of {urdf.name} span {size:.3g} m. A URDF is in metres: check the <origin> of each "
-            "joint, and divide by 1000 if they are in millimetres."
-        )
-    for link in urdf.links.values():
-        for shape in link.shapes:
-            points, radius = outline(shape)
-            reach = np.linalg.norm(points, axis=1).max() + radius
-            if reach > 5 * size:
-                fix = 'add scale="0.001 0.001 0.001" to the <mesh>' if shape.kind == "mesh" else "divide by 1000"
-                raise InputError(
-                    f"the collision {shape.kind} of link {link.name!r} reaches {reach:.3g} m, on a robot "
-                    f"whose joints span {size:.2g} m. If it is in millimetres, {fix}."
-                )
-    return size
+def _span(chain: Chain, frames: dict[str, Frame]) -> float:
+    """From its first joint to its last, by way of the others."""
+    return float(np.linalg.norm(np.diff([frames[joint.child].position for joint in chain], axis=0), axis=1).sum())
+
+
+def _rough_length(chain: Chain, foot: Leg, frames: dict[str, Frame]) -> float:
+    is_shank = foot.sole is None and not foot.wheel and len(chain) <= 3
+    return 2 * float(np.linalg.norm(foot.foot)) if is_shank else _span(chain, frames)
+
+
+def _evidence(chains: list[Chain], feet: list[Leg], frames: dict[str, Frame]) -> trunk_frame.Evidence:
+    ends = [frames[chain[-1].child] for chain in chains]
+    return trunk_frame.Evidence(
+        hips=np.array([frames[chain[0].child].position for chain in chains]),
+        knee_axes=np.array([end.rotation @ chain[-1].axis for end, chain in zip(ends, chains, strict=True)]),
+        toes=np.array([end.rotation @ leg.foot * (leg.sole is not None) for end, leg in zip(ends, feet, strict=True)]),
+        names=[" ".join(name for joint in chain for name in (joint.name, joint.child)) for chain in chains],
+    )
 
 
 def _in_order(name: str, chains: list[Chain], hips: np.ndarray) -> list[Chain]:
-    """Front left, front right, hind left, hind right."""
-    offsets = hips - hips.mean(axis=0)
-    corners = [2 * int(x < 0) + int(y < 0) for x, y, _ in offsets]
-    ordered = [chains[index] for index in np.argsort(corners)]
-    if len(set(corners)) < 4 or len(ordered[0]) != len(ordered[1]) or len(ordered[2]) != len(ordered[3]):
+    """In pairs from the front, each left and then right."""
+    x, y, _ = (hips - hips.mean(axis=0)).T
+    left, right = ([chains[k] for k in np.argsort(-x) if side * y[k] > 1e-6] for side in (1, -1))
+    if 2 * len(left) != len(chains) or [*map(len, left)] != [*map(len, right)]:
         raise InputError(
-            f"{name} is not a quadruped: its legs ({', '.join(chain[0].name for chain in chains)}) are not a "
-            "front and a hind pair with as many joints on the left as on the right. Check those joints' "
-            "<origin> and type, or set `forward`, `up` or `lock` in a robot file."
+            f"the legs of {name} ({', '.join(chain[0].name for chain in chains)}) are not in pairs, with as many "
+            "joints on the left as on the right. Check those joints' <origin> and type, or set `forward`, `up`, "
+            "`feet` or `lock` in a robot file."
         )
-    return ordered
+    return [chain for pair in zip(left, right, strict=True) for chain in pair]
+
+
+def _depth_first(
+    described: Description, body: str, placed: Placed, moving: Collection[str], legs: list[Chain]
+) -> Iterator[DeclaredJoint]:
+    """The moving joints below a body, in an order that every engine keeps."""
+    rank = {joint.name: number for number, chain in enumerate(legs) for joint in chain}
+    branches = [
+        [joint, *_depth_first(described, joint.child, placed, moving, legs)]
+        for joint in described.joints
+        if joint.name in moving and placed[joint.parent][0] == body
+    ]
+    for branch in sorted(branches, key=lambda branch: min(rank.get(joint.name, len(legs)) for joint in branch)):
+        yield from branch
+
+
+def _limbs(joints: list[Joint], bodies: tuple[Body, ...], held: Mapping[str, bool]) -> tuple[Limb, ...]:
+    """Each unbranched run of joints that are all held, or all not. It is named after its last body."""
+    runs: list[list[int]] = []
+    for j, joint in enumerate(joints):
+        if joint.name in held:
+            is_only_child = joint.parent == j and sum(other.parent == j for other in joints) == 1
+            if not (is_only_child and runs and runs[-1][-1] == j - 1 and held[joints[j - 1].name] == held[joint.name]):
+                runs.append([])
+            runs[-1].append(j)
+    return tuple(Limb(bodies[run[-1] + 1].name, tuple(run), held[joints[run[0]].name]) for run in runs)

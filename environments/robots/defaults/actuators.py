@@ -1,4 +1,4 @@
-"""Joint limits, losses and motors: the robot file's word, else the URDF's where plausible, else a guess."""
+"""Joint limits, losses and motors: the robot file's word, else the description's where plausible, else a guess."""
 
 from dataclasses import replace
 
@@ -7,68 +7,63 @@ import numpy as np
 from environments.robots.anatomy.leg_chain import LegChain
 from environments.robots.anatomy.skeleton import Skeleton
 from environments.robots.defaults.scaling import GRAVITY, Scale, tidy
-from environments.robots.model import Actuator, Joint
+from environments.robots.model import Actuator, Joint, Leg
 from environments.robots.robot_file import ActuatorSettings, JointSettings
 from environments.robots.text_files import Reading
 from environments.robots.toml_files import by_joint
 from models.errors import InputError
 
-_TRAVEL, _SIDE_TRAVEL = 1.2, 0.8  # rad either way from the standing pose, where the URDF does not say
-_PLAUSIBLE_EFFORT = (0.03, 1.0)  # of m·g·L; standing takes about 0.09 at the knee
+# Of m·g·L. A quadruped's stance takes about 0.09 at the knee, and an arm's motor may be far weaker.
+_PLAUSIBLE_EFFORT, _ARM_EFFORT = (0.03, 4.0), 1e-3
 _PLAUSIBLE_VELOCITY = (2.0, 99.0)  # rad/s; 1 and 100 are the usual placeholders
+_WIDEST = 1e3  # rad between limits that are meant
+_FULL_TORQUE_AT = 0.75  # rad of error, for the motors of a biped or an arm, which differ widely in strength
+_WHEEL_SPEED = 2.5  # of the robot's top speed
 _SERVO_BAND = 0.15  # rad: the error at which a hobby servo is at full drive
 _SERVO_DEADBAND = 0.005  # rad
 _SERVO_RATE = 50.0  # Hz
 
 
-def trusted_limits(skeleton: Skeleton, settings: JointSettings) -> tuple[Joint, ...]:
-    """The joints, unlimited where their limits are placeholders, so that a pose can be sought."""
-    names = [joint.name for joint in skeleton.joints]
-    limits = np.array([(-np.inf, np.inf) if _placeholder(j) else (j.lower, j.upper) for j in skeleton.joints])
+def finish_joints(skeleton: Skeleton, settings: JointSettings, reading: Reading) -> Skeleton:
+    """With the joints' limits. None is ever guessed: a wrong guess would refuse the robot's real stance and logs."""
+    names, wheels = [joint.name for joint in skeleton.joints], [leg.joints[-1] for leg in skeleton.legs if leg.wheel]
+    is_free = [j in wheels or not 0 < each.upper - each.lower < _WIDEST for j, each in enumerate(skeleton.joints)]
+    limits = np.where(np.c_[is_free], (-np.inf, np.inf), [(joint.lower, joint.upper) for joint in skeleton.joints])
     lower = by_joint(limits[:, 0], settings.lower, names, "joints.lower").tolist()
     upper = by_joint(limits[:, 1], settings.upper, names, "joints.upper").tolist()
-    for name, low, high in zip(names, lower, upper, strict=True):
+    unset = np.isnan([by_joint(np.nan, table, names, "") for table in (settings.lower, settings.upper)]).any(axis=0)
+    for j, (name, low, high) in enumerate(zip(names, lower, upper, strict=True)):
         if low >= high:
             raise InputError(f"`joints.lower` of {name} ({low:g}) must be below `joints.upper` ({high:g}).")
-    return tuple(replace(joint, lower=lower[j], upper=upper[j]) for j, joint in enumerate(skeleton.joints))
+        if unset[j] and high - low > 2 * np.pi + 0.02 and skeleton.declared[j].kind == "revolute" and j not in wheels:
+            reading.warn("limits missing, or over a full turn; if it has stops, set `joints.lower` and `upper`", name)
+    joints = tuple(replace(joint, lower=lower[j], upper=upper[j]) for j, joint in enumerate(skeleton.joints))
+    return replace(skeleton, joints=joints, rest=np.clip(skeleton.rest, lower, upper))
 
 
-def _placeholder(joint: Joint) -> bool:
-    return not 0 < joint.upper - joint.lower < 2 * np.pi + 0.02
-
-
-def finish_joints(
-    skeleton: Skeleton,
-    chains: list[LegChain],
-    pose: np.ndarray,
-    scale: Scale,
-    settings: JointSettings,
-    reading: Reading,
+def with_losses(
+    skeleton: Skeleton, scale: Scale, settings: JointSettings, is_tuned: bool, reading: Reading
 ) -> tuple[Joint, ...]:
-    """The joints with their losses, and with limits around `pose` in place of placeholders."""
-    names = [joint.name for joint in skeleton.joints]
+    names, declared = [joint.name for joint in skeleton.joints], skeleton.declared
     # Gazebo users often put the motor's own damping here, or whatever keeps their simulation quiet.
     most = {"damping": 0.25 * scale.kd(np.array([scale.kp]))[0], "friction": 0.02 * scale.torque}
-    losses = {"armature": by_joint(0.0, settings.armature, names, "joints.armature")}
+    losses = {"armature": by_joint(np.array([j.armature for j in declared]), settings.armature, names, "joints.armature")}
     for key, limit in most.items():
-        given = by_joint(np.nan, getattr(settings, key), names, f"joints.{key}")
-        losses[key] = _choose(given, skeleton, key, (0.0, limit), 0.0, f"joints.{key}", reading)
-    open_below, open_above = (np.isnan(by_joint(np.nan, t, names, "")) for t in (settings.lower, settings.upper))
-    joints = []
-    for chain in chains:
-        for k, (j, joint) in enumerate(zip(chain.index, chain.joints, strict=True)):
-            lower, upper = joint.lower, joint.upper
-            guess = skeleton.declared[j].kind == "revolute" and _placeholder(skeleton.joints[j])
-            if guess and (open_below[j] or open_above[j]):
-                reading.warn("limits missing, or over a full turn; guessed around the standing pose", joint.name)
-                travel = _SIDE_TRAVEL if k in chain.side else _TRAVEL
-                lower = round(float(pose[j]) - travel, 2) if open_below[j] else lower
-                upper = round(float(pose[j]) + travel, 2) if open_above[j] else upper
-            damping, friction, armature = (float(losses[key][j]) for key in ("damping", "friction", "armature"))
-            joints.append(
-                replace(joint, lower=lower, upper=upper, damping=damping, friction=friction, armature=armature)
-            )
-    return tuple(joints)
+        given, own = by_joint(np.nan, getattr(settings, key), names, f"joints.{key}"), _declared(skeleton, key)
+        is_plausible = (own >= 0) & (is_tuned | (own <= limit))
+        losses[key] = _choose(given, skeleton, key, is_plausible, 0.0, f"joints.{key}", reading)
+    return tuple(
+        replace(joint, **{key: float(values[j]) for key, values in losses.items()})  # type: ignore[arg-type]
+        for j, joint in enumerate(skeleton.joints)
+    )
+
+
+def usual_kp(scale: Scale, legs: tuple[Leg, ...], torque_limit: np.ndarray) -> np.ndarray:
+    """By joint: the stiffness that the stance, the gait and the action scale are guessed for."""
+    kp = np.array([min(scale.kp, tidy(torque / _FULL_TORQUE_AT)) for torque in torque_limit])
+    if len(legs) > 2:
+        kp[[j for leg in legs for j in leg.joints]] = scale.kp
+    return kp
 
 
 def build_actuator(skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, reading: Reading) -> Actuator:
@@ -76,13 +71,23 @@ def build_actuator(skeleton: Skeleton, scale: Scale, settings: ActuatorSettings,
     servo = settings.kind == "servo"
     key = "actuator.stall_torque" if servo else "actuator.torque_limit"
     given = by_joint(np.nan, settings.stall_torque if servo else settings.torque_limit, names, key)
-    plausible = _PLAUSIBLE_EFFORT[0] * scale.torque, _PLAUSIBLE_EFFORT[1] * scale.torque
-    torque = _choose(given, skeleton, "effort", plausible, scale.torque_limit, key, reading)
+    efforts, speeds = _declared(skeleton, "effort"), _declared(skeleton, "velocity")
+    is_plausible = _plausible_efforts(efforts, skeleton, scale)
+    guess = max([scale.torque_limit, *efforts[is_plausible]])  # so an unknown motor is not the weakest of them
+    torque = _choose(given, skeleton, "effort", is_plausible, guess, key, reading)
     given = by_joint(np.nan, settings.speed, names, "actuator.speed")
-    speed = _choose(given, skeleton, "velocity", _PLAUSIBLE_VELOCITY, scale.joint_speed, "actuator.speed", reading)
+    usual = np.full(len(names), scale.joint_speed)
+    for leg in skeleton.legs:
+        if leg.wheel:
+            usual[leg.joints[-1]] = tidy(_WHEEL_SPEED * scale.speed / leg.foot_radius)
+    is_plausible = (_PLAUSIBLE_VELOCITY[0] <= speeds) & (speeds <= _PLAUSIBLE_VELOCITY[1])
+    speed = _choose(given, skeleton, "velocity", is_plausible, usual, "actuator.speed", reading)
     if not servo:
-        kp = by_joint(scale.kp, settings.kp, names, "actuator.kp")
-        return Actuator("pd", kp, by_joint(scale.kd(kp), settings.kd, names, "actuator.kd"), torque, speed)
+        own_kp, own_kd = _declared(skeleton, "kp"), _declared(skeleton, "kd")
+        usual = usual_kp(scale, skeleton.legs, torque)
+        kp = by_joint(np.where(own_kp > 0, own_kp, usual), settings.kp, names, "actuator.kp")
+        kd = by_joint(np.where(own_kd > 0, own_kd, scale.kd(kp, usual)), settings.kd, names, "actuator.kd")
+        return Actuator("pd", kp, kd, torque, speed)
     # A servo drives a DC motor in proportion to its error, and the motor's back EMF is the damping.
     kp = by_joint(np.array([tidy(t / _SERVO_BAND) for t in torque]), settings.kp, names, "actuator.kp")
     kd = by_joint(np.array([tidy(ratio) for ratio in torque / speed]), settings.kd, names, "actuator.kd")
@@ -92,28 +97,37 @@ def build_actuator(skeleton: Skeleton, scale: Scale, settings: ActuatorSettings,
 
 def check_strength(chains: list[LegChain], pose: np.ndarray, mass: float, actuator: Actuator, reading: Reading) -> None:
     for chain in chains:
-        needed = np.abs(chain.jacobian(pose[chain.index])[2]) * mass * GRAVITY / 2
+        needed = np.abs(chain.jacobian(pose[chain.index])[2]) * mass * GRAVITY / (len(chains) / 2)
         for joint, weak in zip(chain.joints, needed > actuator.torque_limit[chain.index], strict=True):
             if weak:
-                reading.warn("too weak to carry the robot on two legs, as a trot needs", joint.name)
+                reading.warn("too weak to carry the robot on half of its legs, as the gait needs", joint.name)
+
+
+def _declared(skeleton: Skeleton, attribute: str) -> np.ndarray:
+    return np.array([getattr(joint, attribute) for joint in skeleton.declared], float)
+
+
+def _plausible_efforts(efforts: np.ndarray, skeleton: Skeleton, scale: Scale) -> np.ndarray:
+    """By joint. A round 10, 100 or 1000 on every joint is a placeholder, unless it is about what the robot needs."""
+    least = np.full(len(efforts), _ARM_EFFORT)
+    least[[j for leg in skeleton.legs for j in leg.joints[:3]]] = _PLAUSIBLE_EFFORT[0]
+    is_round = np.ptp(efforts.clip(0, 1e9)) == 0 and efforts[0] in (10, 100, 1000)
+    return (least * scale.torque <= efforts) & (efforts <= (1 if is_round else _PLAUSIBLE_EFFORT[1]) * scale.torque)
 
 
 def _choose(
     given: np.ndarray,
     skeleton: Skeleton,
     attribute: str,
-    plausible: tuple[float, float],
-    guess: float,
+    is_plausible: np.ndarray,
+    guess: np.ndarray | float,
     key: str,
     reading: Reading,
 ) -> np.ndarray:
-    """`given` by joint, with its NaNs filled from the URDF's `attribute` if plausible, else by `guess`."""
-    values = given.copy()
-    for j in np.flatnonzero(np.isnan(given)):
-        joint = skeleton.declared[j]
-        values[j] = declared = getattr(joint, attribute)
-        if not plausible[0] <= declared <= plausible[1]:
-            flaw = f"{attribute} {declared:g} is implausible for this robot" if declared else f"no {attribute} limit"
-            reading.warn(f"{flaw}; using {guess:g} (`{key}` in a robot file sets it)", joint.name)
-            values[j] = guess
+    """`given` by joint, with its NaNs filled from the file's `attribute` where that is plausible, else by `guess`."""
+    declared = _declared(skeleton, attribute)
+    values = np.where(np.isnan(given), np.where(is_plausible, declared, guess), given)
+    for j in np.flatnonzero(np.isnan(given) & ~is_plausible):
+        flaw = f"{attribute} {declared[j]:g} is implausible for this robot" if declared[j] else f"no {attribute} limit"
+        reading.warn(f"{flaw}; using {values[j]:g} (`{key}` in a robot file sets it)", skeleton.joints[j].name)
     return values

@@ -1,10 +1,11 @@
-"""The trot and the commands that suit a robot's size and motors."""
+"""The steps and the commands that suit a robot's size and motors."""
 
 import numpy as np
 
 from environments.robots.anatomy.leg_chain import LegChain
+from environments.robots.anatomy.skeleton import Skeleton
 from environments.robots.defaults.scaling import Scale, tidy
-from environments.robots.defaults.stance import CLEARANCE, swing
+from environments.robots.defaults.stance import swing, usual_clearance
 from environments.robots.model import Gait
 from environments.robots.robot_file import CommandSettings, GaitSettings
 from environments.robots.text_files import Reading
@@ -15,9 +16,13 @@ _MAX_FREQUENCY = 4.0  # Hz: a swing still lasts six steps of a 50 Hz controller
 _SWING_SPEED = 0.8  # of a motor's no-load speed
 _STRIDE_SPEED = 0.4  # likewise, for the hip in stance; it comes back faster
 _ACTION_SCALE, _SIDE_ACTION_SCALE = 0.25, 0.15  # rad
+_WHEEL_ACTION_SCALE = 0.25  # of the top speed
+_ROLLING_SPEED = 0.6  # of a wheel's no-load speed
+_SOLE_PACE, _BIPED_SPEED = 0.8, 0.47  # of a quadruped's frequency, and of its speed
 
 
 def build_gait(
+    skeleton: Skeleton,
     chains: list[LegChain],
     pose: np.ndarray,
     scale: Scale,
@@ -26,8 +31,9 @@ def build_gait(
     commands: CommandSettings,
     reading: Reading,
 ) -> Gait:
-    names = [joint.name for chain in chains for joint in chain.joints]
-    frequency = settings.frequency or min(scale.frequency, _MAX_FREQUENCY)
+    names = [joint.name for joint in skeleton.joints]
+    pace = _SOLE_PACE if len(chains) == 2 and chains[0].leg.sole is not None else 1
+    frequency = settings.frequency or min(pace * scale.frequency, _MAX_FREQUENCY)
     clearance, lift = _reachable(chains, pose, settings.clearance, scale, reading)
     # Slow motors get a lower and slower step, in equal parts unless one of the two is set.
     spare = _SWING_SPEED / np.max(2 * np.pi * frequency * np.abs(lift) / speed_limit)
@@ -42,11 +48,13 @@ def build_gait(
         if min(rises) <= 0:
             raise InputError("`gait.swing` must lift every foot. Check its signs, or set `gait.clearance` instead.")
         clearance = settings.clearance or tidy(float(np.mean(rises)))
-    usual = [
-        _SIDE_ACTION_SCALE if k in chain.side else _ACTION_SCALE for chain in chains for k in range(len(chain.index))
-    ]
-    action_scale = by_joint(np.array(usual), settings.action_scale, names, "gait.action_scale")
     guessed = _command_range(chains, pose, scale, frequency, speed_limit)
+    usual = np.full(len(names), _ACTION_SCALE)
+    for chain in chains:
+        usual[[chain.index[k] for k in chain.side if not chain.sprawls]] = _SIDE_ACTION_SCALE
+        if chain.leg.wheel:
+            usual[chain.leg.joints[-1]] = tidy(_WHEEL_ACTION_SCALE * guessed[0][1] / chain.leg.foot_radius)
+    action_scale = by_joint(usual, settings.action_scale, names, "gait.action_scale")
     ranges = [
         given or guess for given, guess in zip((commands.forward, commands.left, commands.yaw), guessed, strict=True)
     ]
@@ -62,7 +70,7 @@ def _reachable(
     most: float = np.inf,
 ) -> tuple[float, np.ndarray]:
     """A clearance that the legs can lift their feet by, and its swing."""
-    usual = min(CLEARANCE * scale.length, most)
+    usual = min(usual_clearance(chains) * scale.length, most)
     for clearance in [required] if required else [tidy(usual * share) for share in (1, 0.8, 0.6, 0.4, 0.2)]:
         lift = swing(chains, pose, clearance)
         if lift is not None:
@@ -83,13 +91,24 @@ def _command_range(
     forward = min(scale.speed, frequency * scale.length, along)  # no step is over half a leg long
     half_length, half_width = np.ptp([chain.foot(pose[chain.index])[:2] for chain in chains], axis=0) / 2
     radius = np.hypot(half_length, half_width)
-    if all(chain.side for chain in chains):
+    backward = 0.5
+    if all(chain.leg.wheel for chain in chains):
+        rolling = min(speed_limit[chain.leg.joints[-1]] * chain.leg.foot_radius for chain in chains)
+        forward, backward = min(scale.speed, _ROLLING_SPEED * rolling), 1.0
+        left, yaw = 0.0, 0.6 * forward * half_width / radius**2
+    elif len(chains) == 2:
+        forward, backward = min(_BIPED_SPEED * scale.speed, forward), 1.0
+        left = min(0.5 * forward, across)
+        # Without a joint that turns the leg about the upright, only the feet's twist on the ground can turn it.
+        twists = all(np.abs(chain.place(pose[chain.index])[1][:, 2]).max() > 0.5 for chain in chains)
+        yaw = (0.8 if twists else 0.4) * scale.yaw_rate
+    elif all(chain.side for chain in chains):
         left, yaw = min(0.3 * forward, across), 0.5 * forward / radius
     else:
         # Skid steering: the two sides' strides differ, and the feet drag sideways against the turn.
         left, yaw = 0.0, 0.4 * forward * half_width / radius**2
     forward, left, yaw = _round(forward), _round(left), _round(min(yaw, scale.yaw_rate))
-    return [[-_round(forward / 2), forward], [-left, left], [-yaw, yaw]]
+    return [[-_round(backward * forward), forward], [-left, left], [-yaw, yaw]]
 
 
 def _round(speed: float) -> float:

@@ -1,4 +1,4 @@
-"""Dynamic similarity: what carries one well-tried set-up over to a quadruped of any size.
+"""Dynamic similarity: what carries one well-tried set-up over to a robot of any size.
 
 Robots of the same shape move alike if lengths are measured in leg lengths L, times in √(L/g), and torques
 in m·g·L. The constants are those of a 12.5 kg robot with 0.4 m legs that walks well.
@@ -30,9 +30,10 @@ class Scale:
     def kp(self) -> float:
         return tidy(0.82 * self.torque)
 
-    def kd(self, kp: np.ndarray) -> np.ndarray:
-        """Keeps the damping ratio, which goes as kd / √kp."""
-        return np.array([tidy(0.02 * self.time * np.sqrt(gain * self.kp)) for gain in kp])
+    def kd(self, kp: np.ndarray, usual_kp: np.ndarray | None = None) -> np.ndarray:
+        """Keeps the damping ratio that the joints have at their usual stiffness, which goes as kd / √kp."""
+        products = kp * (self.kp if usual_kp is None else usual_kp)
+        return np.array([tidy(0.02 * self.time * np.sqrt(each)) for each in products])
 
     @property
     def torque_limit(self) -> float:

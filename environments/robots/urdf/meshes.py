@@ -1,10 +1,7 @@
-"""Collision meshes: finding the file that a URDF names, and reducing it to a small convex hull."""
+"""Meshes: reading one, and reducing it to a small convex hull."""
 
 import io
-import os
-from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
@@ -13,36 +10,8 @@ from environments.robots.text_files import MEGABYTE, Reading, as_text
 from models.errors import InputError
 
 MAX_VERTICES = 48
-_MAX_BYTES = 100 * MEGABYTE
+MAX_MESH_BYTES = 100 * MEGABYTE
 _FORMATS = ("stl", "obj", "dae", "ply", "glb")
-
-
-def find_mesh(filename: str, urdf: Path) -> Path | None:
-    spellings = dict.fromkeys((filename, unquote(filename).replace("\\", "/")))
-    places = (place for name in spellings for place in _places(name, urdf.resolve().parent))
-    # Unlike `Path.is_file`, this takes a folder that may not be entered for a miss.
-    return next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113
-
-
-def _places(filename: str, folder: Path) -> Iterator[Path]:
-    """Where the file may be, likeliest first."""
-    scheme, _, rest = filename.partition("://")
-    if scheme not in ("package", "model"):
-        path = filename.removeprefix("file://")
-        yield from (folder / path, folder.parent / path)
-        return
-    package, _, inside = rest.partition("/")
-    ancestors = [folder, *folder.parents]
-    yield from (ancestor / package / inside for ancestor in ancestors)
-    for variable, below in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
-        for entry in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            yield Path(entry, below, package, inside)
-            if Path(entry).name == package:
-                yield Path(entry, inside)
-    # A package is often renamed, or cut out of a larger one, when it is copied.
-    parts = Path(inside).parts
-    for start in range(len(parts)):
-        yield from (ancestor.joinpath(*parts[start:]) for ancestor in ancestors[:3])
 
 
 def read_vertices(path: Path, reading: Reading) -> np.ndarray:
@@ -51,11 +20,11 @@ def read_vertices(path: Path, reading: Reading) -> np.ndarray:
 
     kind = path.suffix.lower().removeprefix(".")
     if kind not in _FORMATS:
-        raise InputError(f"cannot read the collision mesh {path}. Convert it to one of: {', '.join(_FORMATS)}.")
-    content = reading.read_bytes(path, "collision mesh", _MAX_BYTES)
+        raise InputError(f"cannot read the mesh {path}. Convert it to one of: {', '.join(_FORMATS)}.")
+    content = reading.read_bytes(path, "mesh", MAX_MESH_BYTES)
     fix = "Export it again; if it is a Git LFS pointer, run `git lfs pull`."
     if kind == "dae" and b"<!ENTITY" in content:
-        raise InputError(f"the collision mesh {path} declares XML entities. Convert it to STL.")
+        raise InputError(f"the mesh {path} declares XML entities. Convert it to STL.")
     try:
         if kind == "obj":
             content = as_text(io.BytesIO(content), path).read().encode()
@@ -65,9 +34,9 @@ def read_vertices(path: Path, reading: Reading) -> np.ndarray:
         parts = [part.vertices for part in scene.dump() if hasattr(part, "vertices")]
         vertices = np.concatenate(parts or [np.empty((0, 3))])
     except Exception as error:  # each format's parser fails in its own way
-        raise InputError(f"the collision mesh {path} is not a valid {kind.upper()} file. {fix}") from error
+        raise InputError(f"the mesh {path} is not a valid {kind.upper()} file. {fix}") from error
     if not len(vertices) or not np.isfinite(vertices).all():
-        raise InputError(f"the collision mesh {path} has no vertices, or ones that are not finite. {fix}")
+        raise InputError(f"the mesh {path} has no vertices, or ones that are not finite. {fix}")
     return np.asarray(vertices, dtype=float)
 
 

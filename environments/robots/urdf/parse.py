@@ -1,36 +1,36 @@
 """A URDF as written: its links and joints, checked for form but not yet repaired or merged."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from environments.robots.description import DeclaredJoint, Description
-from environments.robots.model import Body, Shape
-from environments.robots.text_files import MEGABYTE, Reading, listed
-from environments.robots.urdf.meshes import convex_hull, find_mesh, read_vertices
-from environments.robots.urdf.xml_tree import Element, parse_xml
+from environments.robots.description import MAX_LINKS, DeclaredJoint, Description
+from environments.robots.model import Body
+from environments.robots.text_files import Reading, listed
+from environments.robots.urdf.origins import read_origin
+from environments.robots.urdf.shapes import read_shapes
+from environments.robots.urdf.xml_tree import Element
 from models.errors import unknown
 
-_MAX_BYTES = 10 * MEGABYTE
-_MAX_LINKS = 500
 _JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
-_SIZES = {"sphere": ("radius",), "cylinder": ("radius", "length"), "capsule": ("radius", "length")}
 
 
-def read_urdf(path: Path, reading: Reading) -> Description:
-    """Only <link> and <joint> are read, and no <visual>, so Gazebo tags and visual meshes don't matter."""
-    robot = parse_xml(reading.read_text(path, "URDF", _MAX_BYTES), path)
-    if robot.tag != "robot":
-        raise robot.error(f"a URDF starts with <robot>, not <{robot.tag}>. Convert SDF or MJCF to URDF first.")
+def read_urdf(robot: Element, reading: Reading) -> Description:
+    """Only <link> and <joint> are read, so Gazebo tags and transmissions don't matter."""
     link_elements, joint_elements = _by_name(robot.all("link")), _by_name(robot.all("joint"))
-    if not 0 < len(link_elements) <= _MAX_LINKS:
-        raise robot.error(f"there are {len(link_elements)} links. A robot needs between 1 and {_MAX_LINKS}.")
+    if not 0 < len(link_elements) <= MAX_LINKS:
+        raise robot.error(f"there are {len(link_elements)} links. A robot needs between 1 and {MAX_LINKS}.")
     root, joints = _as_tree(robot, link_elements, [_joint(e, link_elements) for e in joint_elements.values()])
-    shapes = _ShapeReader(reading)
-    links = {name: _link(element, shapes) for name, element in link_elements.items()}
-    return Description(robot.attributes.get("name", "").strip() or path.stem, root, links, joints)
+    links = {name: _link(element) for name, element in link_elements.items()}
+    shapes, missing_meshes = read_shapes(link_elements, robot.path, reading)
+    return Description(
+        name=robot.attributes.get("name", "").strip() or robot.path.stem,
+        root=root,
+        links={name: replace(link, shapes=shapes[name]) for name, link in links.items()},
+        joints=joints,
+        missing_meshes=missing_meshes,
+    )
 
 
 def _by_name(elements: list[Element]) -> dict[str, Element]:
@@ -69,11 +69,6 @@ def _as_tree(
     return roots[0], tuple(ordered)
 
 
-def _origin(element: Element) -> tuple[np.ndarray, np.ndarray]:
-    origin = element.optional("origin")
-    return origin.numbers("xyz", 3, 0.0), Rotation.from_euler("xyz", origin.numbers("rpy", 3, 0.0)).as_matrix()
-
-
 def _joint(element: Element, links: dict[str, Element]) -> DeclaredJoint:
     name, kind = element.text("name"), element.text("type")
     where = f"in joint {name!r} ({element.path}, line {element.line})"
@@ -95,7 +90,7 @@ def _joint(element: Element, links: dict[str, Element]) -> DeclaredJoint:
         kind,
         parent,
         child,
-        *_origin(element),
+        *read_origin(element),
         axis=axis / np.linalg.norm(axis),
         lower=-np.inf if endless else _limit(limit, "lower"),
         upper=np.inf if endless else _limit(limit, "upper"),
@@ -116,59 +111,13 @@ def _limit(limit: Element, attribute: str) -> float:
     return limit.number(attribute, 0.0) if np.isnan(value) else value
 
 
-def _link(element: Element, shapes: "_ShapeReader") -> Body:
+def _link(element: Element) -> Body:
     name, inertial = element.text("name"), element.optional("inertial")
     mass = inertial.optional("mass").number("value", 0.0)
     if mass < 0:
         raise inertial.error(f"link {name!r} has a negative mass. Give its mass in kg.")
     moments = inertial.optional("inertia")
     xx, xy, xz, yy, yz, zz = (moments.number(key, 0.0) for key in ("ixx", "ixy", "ixz", "iyy", "iyz", "izz"))
-    com, axes = _origin(inertial)
+    com, axes = read_origin(inertial)
     inertia = axes @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ axes.T
-    found = (shapes.read(collision, name) for collision in element.all("collision"))
-    return Body(name, mass, com, inertia, tuple(shape for shape in found if shape is not None))
-
-
-class _ShapeReader:
-    """Reads <collision> elements, and each mesh only once, since legs share them."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._hulls: dict[Path, tuple[np.ndarray, np.ndarray] | None] = {}
-
-    def read(self, collision: Element, link: str) -> Shape | None:
-        geometry = next(iter(collision.optional("geometry").children), None)
-        shape = None if geometry is None else self._shape(geometry, *_origin(collision))
-        if shape is None or any(length <= 0 for length in shape.size):
-            self._reading.warn("a collision shape with no volume was left out", link)
-            return None
-        return shape
-
-    def _shape(self, geometry: Element, position: np.ndarray, rotation: np.ndarray) -> Shape | None:
-        match geometry.tag:
-            case "mesh":
-                return self._mesh(geometry, position, rotation)
-            case "box":
-                return Shape("box", tuple(geometry.numbers("size", 3).tolist()), position, rotation)
-            case "sphere" | "cylinder" | "capsule" as kind:
-                return Shape(kind, tuple(map(geometry.number, _SIZES[kind])), position, rotation)
-        where = f"({geometry.path}, line {geometry.line})"
-        raise unknown("collision shape", geometry.tag, ("mesh", "box", *_SIZES), where)
-
-    def _mesh(self, mesh: Element, position: np.ndarray, rotation: np.ndarray) -> Shape | None:
-        filename = mesh.text("filename")
-        path = find_mesh(filename, mesh.path)
-        if path is None:
-            raise mesh.error(
-                f"the collision mesh {filename} was not found. Keep the URDF inside its package, add the "
-                "folder that holds the package to ROS_PACKAGE_PATH, or give a path relative to the URDF."
-            )
-        if path not in self._hulls:
-            self._hulls[path] = convex_hull(read_vertices(path, self._reading))
-        uniform = len(mesh.attributes.get("scale", "").split()) == 1
-        hull, scale = self._hulls[path], mesh.numbers("scale", 1 if uniform else 3, 1.0) * np.ones(3)
-        if hull is None or not scale.all():
-            return None
-        vertices, faces = hull
-        mirrored = scale.prod() < 0
-        return Shape("mesh", (), position, rotation, vertices * scale, faces[:, ::-1].copy() if mirrored else faces)
+    return Body(name, mass, com, inertia, ())

@@ -1,6 +1,7 @@
 """XML as robot tools read it: no namespaces, no entities, and a line number on every element."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.sax import ContentHandler, SAXParseException
@@ -9,11 +10,16 @@ from xml.sax.xmlreader import AttributesImpl, Locator
 import defusedxml.sax
 import numpy as np
 
+from environments.robots.text_files import MEGABYTE
 from models.errors import InputError
 
+MAX_BYTES = 10 * MEGABYTE
+TEXT = "#text"  # the tag of a run of text between elements, which is in its attribute "value"
 _MAX_ELEMENTS = 100_000
+_MAX_DEPTH = 100
 _MAX_MAGNITUDE = 1e15  # beyond any quantity in any unit, and its powers stay finite
 _DECLARATION = re.compile(r"<\?xml\s[^>]*\?>")
+_COMMENT_OR_CDATA = re.compile(r"<!--.*?(?:(?P<closed>-->)|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)", re.DOTALL)
 
 
 @dataclass
@@ -30,6 +36,14 @@ class Element:
     def all(self, tag: str) -> list["Element"]:
         return [child for child in self.children if child.tag == tag]
 
+    def walk(self) -> Iterator["Element"]:
+        """Itself and all below it, in the file's order."""
+        pending = [self]
+        while pending:
+            element = pending.pop()
+            yield element
+            pending.extend(reversed(element.children))
+
     def optional(self, tag: str) -> "Element":
         """The first such child, or an empty one whose attributes all take their defaults."""
         return next(iter(self.all(tag)), Element(tag, {}, self.path, self.line))
@@ -38,8 +52,6 @@ class Element:
         value = self.attributes.get(attribute, "").strip()
         if not value:
             raise self.error(f'<{self.tag} {attribute}="..."> is missing. Add it.')
-        if "${" in value or "$(" in value:
-            raise self.unexpanded(f'{attribute}="{value[:80]}"')
         return value
 
     def numbers(self, attribute: str, count: int, default: float | None = None) -> np.ndarray:
@@ -58,38 +70,69 @@ class Element:
     def number(self, attribute: str, default: float | None = None) -> float:
         return float(self.numbers(attribute, 1, default)[0])
 
-    def unexpanded(self, found: str) -> InputError:
-        return self.error(f"{found} is unexpanded xacro. Run `xacro {self.path.name} > robot.urdf` first.")
+
+class SizeLimit:
+    """Counts one robot's elements, over all its files or as its macros multiply them."""
+
+    def __init__(self) -> None:
+        self._elements = self._bytes = 0
+
+    def count(self, element: Element, depth: int) -> None:
+        self._elements += element.tag != TEXT
+        self._bytes += len(element.tag) + sum(len(key) + len(value) for key, value in element.attributes.items())
+        for amount, limit, unit in (
+            (self._elements, _MAX_ELEMENTS, "elements"),
+            (self._bytes / MEGABYTE, MAX_BYTES // MEGABYTE, "MB"),
+            (depth, _MAX_DEPTH, "levels of nesting"),
+        ):
+            if amount > limit:
+                raise element.error(
+                    f"over {limit} {unit} is too large for a robot. Check that it is the right file, and that "
+                    "nothing in it repeats without end."
+                )
 
 
 class _Builder(ContentHandler):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.open = [Element("", {}, path, 0)]
-        self.count = 0
+        self.limit = SizeLimit()
+        self.text: list[str] = []
 
     def setDocumentLocator(self, locator: Locator) -> None:
         self.locator = locator
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
-        parent = self.open[-1]
-        element = Element(name, dict(attrs.items()), parent.path, self.locator.getLineNumber() or 0)
-        if name.startswith("xacro:"):
-            raise element.unexpanded(f"<{name}>")
-        self.count += 1
-        if self.count > _MAX_ELEMENTS:
-            raise element.error(f"over {_MAX_ELEMENTS} elements is too large for a URDF. Is it the right file?")
-        parent.children.append(element)
-        self.open.append(element)
+        self._end_text()
+        self.open.append(self._add(name, dict(attrs.items())))
+
+    def characters(self, content: str) -> None:
+        self.text.append(content)
 
     def endElement(self, name: str) -> None:
+        self._end_text()
         self.open.pop()
+
+    def _end_text(self) -> None:
+        """Text means nothing in a robot's file, unless it has an expression for xacro to evaluate."""
+        if "${" in (text := "".join(self.text)):
+            self._add(TEXT, {"value": text})
+        self.text.clear()
+
+    def _add(self, tag: str, attributes: dict[str, str]) -> Element:
+        parent = self.open[-1]
+        element = Element(tag, attributes, parent.path, self.locator.getLineNumber() or 0)
+        self.limit.count(element, len(self.open))
+        parent.children.append(element)
+        return element
 
 
 def parse_xml(text: str, path: Path) -> Element:
     """The root element. ROS accepts the undeclared prefixes of Gazebo tags, so prefixes are plain text."""
+    # XML forbids -- inside a comment, but ROS and MuJoCo accept it.
+    text = _COMMENT_OR_CDATA.sub(lambda match: _line_ends(match) if match["closed"] else match.group(), text)
     # The text is decoded already, and editors leave blank lines or comments above the declaration.
-    text = _DECLARATION.sub(lambda match: "\n" * match.group().count("\n"), text[:4096], count=1) + text[4096:]
+    text = _DECLARATION.sub(_line_ends, text[:4096], count=1) + text[4096:]
     builder = _Builder(path)
     try:
         defusedxml.sax.parseString(text.encode(), builder)
@@ -104,3 +147,7 @@ def parse_xml(text: str, path: Path) -> Element:
             "files. Remove the <!DOCTYPE> and write the values out."
         ) from None
     return builder.open[0].children[0]
+
+
+def _line_ends(match: re.Match[str]) -> str:
+    return "\n" * match.group().count("\n")

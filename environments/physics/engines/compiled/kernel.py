@@ -11,6 +11,7 @@ from environments.physics.engines.compiled.self_contacts import SelfContacts
 from environments.physics.engines.compiled.solver import Solver
 from environments.physics.engines.compiled.spatial import Inertia, constant, force_at, rotation_of, turned, vector
 from environments.physics.engines.compiled.tracer import Index, Program
+from environments.physics.feet import foot_points
 from environments.physics.motors import (
     BUMPER_CONSTANTS,
     FRICTION_CONSTANTS,
@@ -46,10 +47,10 @@ class Kernel:
         robot, (fixed_base, grid, self._timing, self_collision) = shapes.robot, options
         self.program = program = Program(lanes)
         self.robot, self._tree = robot, dynamics.Tree(robot, fixed_base)
-        joints, legs, bodies = len(robot.joints), len(robot.legs), len(robot.bodies)
+        joints, points, bodies = len(robot.joints), foot_points(robot)[..., 0].size, len(robot.bodies)
         reported = {  # in the order and the frames of `backend.State`
             "position": (3,), "rotation": (3, 3), "velocity": (3,), "gyro": (3,),
-            "joint_pos": (joints,), "joint_vel": (joints,), "torque": (joints,), "feet": (legs, 3),
+            "joint_pos": (joints,), "joint_vel": (joints,), "torque": (joints,), "feet": (points, 3),
         }  # fmt: skip
         others = {
             "contact_force": (bodies, 3), "quaternion": (4,), "world_velocity": (3,), "spin": (3,),
@@ -117,9 +118,9 @@ class Kernel:
         fields["rotation"][()] = rotation = rotation_of(quaternion)
         fields["velocity"][()], fields["gyro"][()] = velocity @ rotation, spin @ rotation
         pose = dynamics.forward_kinematics(self._tree, rotation, fields["joint_pos"][()])
-        for index, leg in enumerate(self.robot.legs):
-            body = leg.joints[-1] + 1
-            fields["feet"][index] = position + pose.positions[body] + pose.rotations[body] @ constant(leg.foot)
+        on_feet = zip(self.robot.legs, foot_points(self.robot), strict=True)
+        for index, (body, point) in enumerate((leg.joints[-1] + 1, each) for leg, own in on_feet for each in own):
+            fields["feet"][index] = position + pose.positions[body] + pose.rotations[body] @ constant(point)
         fields["contact_force"][()] = 0.0
         with self._solver.contact_forces() as (touching, force):
             fields["contact_force"][touching] = fields["contact_force"][touching] + force

@@ -17,7 +17,7 @@ from environments.physics.engines.compiled.spatial import cross, force_at, vecto
 from environments.physics.engines.compiled.tracer import Index, Mask, Program, Real
 
 SWEEPS = 4  # for a robot on its feet, whose legs hardly feel each other's impulses
-MOST_SWEEPS = 16  # for one with a joint at its limit or another body on the ground, which would tremble with fewer
+MOST_SWEEPS = 16  # for one with a joint at its limit, or a sole or other body on the ground, which trembles with fewer
 RECOVERY = 0.1  # the share of an overlap that is undone in a step
 FASTEST_RECOVERY = 1.0  # m/s, and ten times as many rad/s: a robot that starts in the ground is not thrown out
 LIMIT_MARGIN = 0.05  # rad: a joint that would come this near a limit gets a row
@@ -51,7 +51,7 @@ class Solver:
         self._chains = program.table(np.array([[*c, *[tree.size] * (depth - len(c))] for c in tree.body_chains]))
         self._axes, self._factor = program.scratch(tree.size + 1, 6), program.scratch(tree.size + 1, depth)
         self._change = program.scratch(tree.size + 1)
-        feet = [leg.joints[-1] + 1 for leg in tree.robot.legs]
+        feet = [leg.joints[-1] + 1 for leg in tree.robot.legs if leg.sole is None]
         self._sweeps = program.table(np.where(np.isin(range(joints + 1), feet), SWEEPS, float(MOST_SWEEPS)))  # by body
         self._sweeps_left = program.scratch()
         self._joint_state = program.scratch(joints, 3)

@@ -66,7 +66,7 @@ class MujocoBackend(RowByRow):
         model.dof_damping[-joints:] = motors.damping[row]
         model.dof_frictionloss[-joints:] = motors.friction[row]
         # An actuator gives ctrl - kp * pos - kd * vel. Where the law is not plain PD, ctrl is the torque.
-        model.actuator_biasprm[:, 1] = -motors.kp[row] * motors.plain[row]
+        model.actuator_biasprm[:, 1] = -motors.kp[row] * motors.holds[row] * motors.plain[row]
         model.actuator_biasprm[:, 2] = -motors.kd[row] * motors.plain[row]
         model.actuator_forcerange[:, 0] = -motors.limit[row]
         model.actuator_forcerange[:, 1] = motors.limit[row]

@@ -26,7 +26,7 @@ def build_model(
     dt: float = PHYSICS_DT,
     body_pairs: Sequence[tuple[int, int]] = (),
 ) -> mujoco.MjModel:
-    """Bodies are named `body0` and so on. Joints keep the robot's order, as it goes leg by leg.
+    """Bodies are named `body0` and so on. Joints keep the robot's order, as it goes depth first.
 
     The ground is the first geom. After it come `boxes` more, which the back end makes into the grid near the robot.
     `body_pairs` collide with each other.
