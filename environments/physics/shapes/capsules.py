@@ -63,7 +63,13 @@ class Capsules:
         bodies = [tuple(pair) for pair in self.body[self.pairs].tolist()]
         overlapping = {pair for pair, gap in zip(bodies, gaps[0], strict=True) if gap < 0}
         is_free = np.array([pair not in overlapping for pair in bodies], bool)
-        self.pairs = self.pairs[is_free & (gaps.min(axis=0) < _NEAR * robot.height)]
+        is_near = gaps.min(axis=0) < _NEAR * robot.height
+        twin = [0, *(joint + 1 for joint in robot.mirror_joint)]  # chance may find a meeting on one side only
+        met = {frozenset(pair) for pair, near in zip(bodies, is_near, strict=True) if near}
+        is_near |= np.array(
+            [frozenset(pair) not in met and frozenset(twin[k] for k in pair) in met for pair in bodies], bool
+        )
+        self.pairs = self.pairs[is_free & is_near]
 
     @property
     def body_pairs(self) -> list[tuple[int, int]]:
