@@ -19,7 +19,7 @@ from models.actor import Actor
 from models.errors import InputError
 from nodes.checks import warn_if_it_cannot_stand, warn_of_unknown_marks
 from runtime import console
-from runtime.pipeline.node import context, node
+from runtime.pipeline.node import alias, context, node
 from runtime.settings import KeysOf, NonNegative, Positive
 
 Stiffness = Positive | tuple[Positive, ...] | None  # one for all joints, or one for each
@@ -27,7 +27,7 @@ Damping = NonNegative | tuple[NonNegative, ...] | None
 
 
 @node
-def quadruped(
+def legged_robot(
     robot: str | Path = "a1",
     *,
     engine: Engine = "pybullet",
@@ -43,7 +43,7 @@ def quadruped(
 ) -> Env:
     """A legged robot with a task to do.
 
-    `robot` is a built-in name, a URDF or a robot file. `rewards` changes the weights of the task's terms,
+    `robot` is a built-in name, or a URDF, xacro, MJCF or robot file. `rewards` changes the weights of the task's terms,
     `physics` sets physical parameters, and `calibration` is a `calibration.json` for this robot.
     `adr` randomises the physics, within ranges that adapt (True) or "fixed" ones; `limits` changes how far.
     `kp` and `kd` are the gains to walk with, in place of the robot's or the calibration's. With `follow_gains` the
@@ -74,11 +74,14 @@ def quadruped(
     return replace(env, calibrated_on=source or ("" if calibration is None else Path(calibration).name))
 
 
+quadruped = alias(legged_robot, "quadruped")  # the built-in pipelines use this name, which their settings begin with
+
+
 @node
 def with_gains(env: Env, *, kp: Stiffness = None, kd: Damping = None) -> Env:
     """The same robot with other gains to walk with, which its controller follows: after a fit, not the log's."""
     if not isinstance(env, LeggedEnv):
-        raise InputError(f"{context().name} is for robots: give it an environment from `quadruped`.")
+        raise InputError(f"{context().name} is for robots: give it an environment from `legged_robot`.")
     if env.corrections:
         raise InputError(f"{context().name}: a learnt correction holds only at its own gains. Set these before it.")
     changed = build.with_robot(env, gains.with_gains(env.robot, kp, kd))
@@ -99,7 +102,7 @@ def gym_env(
     """A Gymnasium environment, by its id or as `module:id`, where importing the module registers it.
 
     `arguments` go to `gymnasium.make`. `privileged` names the keys of a Dict observation that `blindfold=True` hides.
-    `adr` and `limits` are as for `quadruped`, over the parameters that the environment declares.
+    `adr` and `limits` are as for `legged_robot`, over the parameters that the environment declares.
     `stand_in` marks it as playing the real machine's part, which its recordings then say.
     """
     return replace(gym_envs.describe(env, arguments or {}, privileged, adr, limits), stand_in=stand_in)

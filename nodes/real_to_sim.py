@@ -108,7 +108,7 @@ def train_residual(env: Env, actor: Actor, disc: Discriminator, real: Real, **se
 
 def _robot(env: Env) -> LeggedEnv:
     if not isinstance(env, LeggedEnv):
-        raise InputError(f"{context().name} is for robots: give it an environment from `quadruped`.")
+        raise InputError(f"{context().name} is for robots: give it an environment from `legged_robot`.")
     return env
 
 

@@ -40,7 +40,9 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: b
         "push": (0, 0.47 * GRAVITY * period),
     }
     if robot.is_biped:
-        reach = {name: (below * _ON_TWO_LEGS[name], above * _ON_TWO_LEGS[name]) for name, (below, above) in reach.items()}
+        reach = {
+            name: (below * _ON_TWO_LEGS[name], above * _ON_TWO_LEGS[name]) for name, (below, above) in reach.items()
+        }
     mild = {
         "payload_x": (0.1 * height,) * 2,
         "payload_y": (0.05 * height,) * 2,

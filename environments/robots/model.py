@@ -54,7 +54,7 @@ class Joint:
 
 @dataclass(frozen=True)
 class Leg:
-    """A chain of joints from the trunk, or a spine, to a foot. Clearance is measured to a sphere, or to a sole's four."""
+    """A chain of joints from the trunk, or a spine, to a foot. Clearance is that of a sphere, or of a sole's four."""
 
     joints: tuple[int, ...]  # from the trunk outwards; the foot is on `Robot.bodies[joints[-1] + 1]`
     foot: np.ndarray  # (3,) the sphere's centre, or the mean of the four, in that body's frame
@@ -153,6 +153,16 @@ class Robot:
         found = np.zeros(len(self.joints), bool)
         found[[leg.joints[-1] for leg in self.legs if leg.wheel]] = True
         return found
+
+    @property
+    def target_gain(self) -> np.ndarray:
+        """By joint: the torque for one unit of its target."""
+        return np.where(self.is_wheel, self.actuator.kd, self.actuator.kp)
+
+    @property
+    def chains(self) -> list[tuple[int, ...]]:
+        """The joints of each leg, and then of each other limb."""
+        return [leg.joints for leg in self.legs] + [limb.joints for limb in self.limbs]
 
 
 def leg_names(count: int) -> tuple[str, ...]:

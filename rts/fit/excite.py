@@ -11,6 +11,7 @@ There are three rounds, or a multiple of three, each with its own sizes and pitc
 fit holds out, is of the same kind as the rest without repeating it.
 
 A fast sweep gives most of its time to quicker shakes. One for weights on the feet is smaller and slower.
+Arms and heads move as little as a leg does sideways. A wheel's targets are speeds, of the same shape.
 """
 
 import math
@@ -19,8 +20,9 @@ from itertools import pairwise
 import numpy as np
 
 from environments.physics.parameters import CONTROL_DT
-from environments.robots.anatomy.leg_chain import LegChain
-from environments.robots.model import Robot
+from environments.physics.shapes.capsules import capsules_of
+from environments.robots.anatomy.leg_chain import LegChain, frames_of
+from environments.robots.model import Robot, path_to
 from models.errors import InputError
 
 SECONDS = 30.0
@@ -59,23 +61,29 @@ def sweep(
     time = np.arange(round(seconds * rate) + 1) / rate
     chains = [LegChain(leg, robot.joints) for leg in robot.legs]
     motion = np.zeros((len(time), len(robot.joints)))
-    for leg in (0, 2):
-        chain, axes = chains[leg], chains[leg].place(robot.default_pose[chains[leg].index])[1]
-        for place, j in enumerate(chain.index):
-            twin, mirrored = robot.mirror_joint[j], robot.mirror_sign[j]
-            # Front and hind legs swing the same way, whichever way their axes point, and so keep their distance.
-            direction = np.sign(axes[place][np.abs(axes[place]).argmax()])
-            below, above = np.minimum(_room(robot, j), _room(robot, twin)[:: int(mirrored)])
-            reach = min(_SIDE_REACH if place in chain.side else _REACH, max(below, above))
-            if reach > 0:
-                wave = direction * _wave(robot, [j, twin], place, reach, time, fast, bool(weight))
-                motion[:, j] = wave * np.minimum(np.where(wave < 0, below, above) / reach, 1.0)
-                motion[:, twin] = mirrored * motion[:, j]
+    frames = frames_of(robot.joints, robot.default_pose)
+    sideways = {chain.index[place] for chain in chains for place in chain.side}
+    in_legs, done = {j for leg in robot.legs for j in leg.joints}, set()
+    for place, j in (each for joints in robot.chains for each in enumerate(joints)):
+        if j in done:
+            continue
+        twin, mirrored = robot.mirror_joint[j], robot.mirror_sign[j]
+        done.add(twin)
+        # Front and hind legs swing the same way, whichever way their axes point, and so keep their distance.
+        axis = frames[j + 1].rotation @ robot.joints[j].axis
+        direction = np.sign(axis[np.abs(axis).argmax()])
+        below, above = np.minimum(_room(robot, j), _room(robot, twin)[:: int(mirrored)])
+        reach = min(_REACH if j in in_legs - sideways else _SIDE_REACH, max(below, above))
+        if reach > 0:
+            wave = direction * _wave(robot, [j, twin], place % 3, reach, time, fast, bool(weight))
+            motion[:, twin] = mirrored * wave * np.minimum(np.where(wave < 0, below, above) / reach, 1.0)
+            motion[:, j] = mirrored * motion[:, twin]
     for _ in range(30):
-        if not (crowded := _crowded(robot, chains, motion)):
+        if not (crowded := _crowded(robot, chains, motion) or _touching(robot, motion)):
             break
         motion[:, crowded] *= 0.85
-    return time, robot.default_pose + motion
+    top_speeds = np.minimum(_TOP_SPEED, SPEED_SHARE * robot.actuator.speed_limit)
+    return time, robot.default_pose + motion * np.where(robot.is_wheel, top_speeds / _REACH, 1.0)
 
 
 def _room(robot: Robot, j: int) -> np.ndarray:
@@ -134,9 +142,24 @@ def _crowded(robot: Robot, chains: list[LegChain], motion: np.ndarray) -> list[i
     """The joints to move less, because they bring the feet or the knees of two legs too near."""
     poses = robot.default_pose + motion[:: max(len(motion) // 3000, 1)]
     points = [chain.place(poses[:, chain.index])[0][:, -2:] for chain in chains]  # (poses, knee and foot, xyz)
-    for pairs, axis in ((((0, 1), (2, 3)), 1), (((0, 2), (1, 3)), 0)):
+    count = len(chains)
+    across, along = [(k, k + 1) for k in range(0, count, 2)], [(k, k + 2) for k in range(count - 2)]
+    for pairs, axis in ((across, 1), (along, 0)):
         spacing = np.array([points[a][..., axis] - points[b][..., axis] for a, b in pairs])
-        if (spacing * np.sign(spacing[:, :1]) < _LEAST_SPACING * np.abs(spacing[:, :1])).any():
+        if pairs and (spacing * np.sign(spacing[:, :1]) < _LEAST_SPACING * np.abs(spacing[:, :1])).any():
             sideways = [chain.index[place] for chain in chains for place in chain.side]
-            return sideways if axis == 1 and sideways else list(range(len(robot.joints)))
+            if sideways and (axis == 1) != chains[0].sprawls:  # a spider's first joint swings its leg fore and aft
+                return sideways
+            return [j for chain in chains for j in chain.index]
     return []
+
+
+def _touching(robot: Robot, motion: np.ndarray) -> list[int]:
+    """The joints to move less, because an arm or a head would strike another part."""
+    if not robot.limbs:
+        return []
+    capsules = capsules_of(robot)
+    meet = capsules.gaps(robot.default_pose + motion[:: max(len(motion) // 500, 1)]).min(axis=0) < 0
+    bodies = np.unique(capsules.body[capsules.pairs[meet]]).tolist()
+    joints = {j for body in bodies for j in path_to(robot.joints, body)}
+    return sorted(joints | {robot.mirror_joint[j] for j in joints})

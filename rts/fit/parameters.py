@@ -92,14 +92,21 @@ def ranges_of(robot: Robot) -> dict[str, tuple[float, float]]:
     }
 
 
+def like_joints(robot: Robot) -> list[tuple[int, ...]]:
+    """Groups of joints: those at the same place in their legs, and the twins in other limbs."""
+    places = range(max(len(leg.joints) for leg in robot.legs))
+    in_legs = [tuple(leg.joints[place] for leg in robot.legs if place < len(leg.joints)) for place in places]
+    twins = {tuple(sorted({j, robot.mirror_joint[j]})) for limb in robot.limbs for j in limb.joints}
+    return in_legs + sorted(twins)
+
+
 def unknowns_of(robot: Robot, names: Collection[str], per_joint: bool) -> list[Unknown]:
-    """Unless `per_joint`, joints at the same place in their legs share their values, and all share one strength.
+    """Unless `per_joint`, `like_joints` share their values, and all share one strength.
 
     Offsets and cables are never shared.
     """
     everyone = tuple(range(len(robot.joints)))
-    places = range(max(len(leg.joints) for leg in robot.legs))
-    alike = [tuple(leg.joints[place] for leg in robot.legs if place < len(leg.joints)) for place in places]
+    alike = like_joints(robot)
     found = []
     for name, (low, high) in ranges_of(robot).items():
         field = _FIELDS.get(name, name)

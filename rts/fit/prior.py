@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from environments.robots.model import Robot
-from rts.fit.parameters import Unknown
+from rts.fit.parameters import Unknown, like_joints
 from rts.replay.stand import like_motors
 
 # Standard deviations, as shares of a term's range, of what is common to all joints, to those with the same motor and to
@@ -22,8 +22,8 @@ def covariance(robot: Robot, unknowns: Sequence[Unknown], pinned: bool, tied: bo
 
     If `tied`, joints with the same motor hardly differ at all.
     """
-    count, places = len(robot.joints), {joint: k for leg in robot.legs for k, joint in enumerate(leg.joints)}
-    place = np.array([places.get(joint, -1 - joint) for joint in range(count)])
+    count, places = len(robot.joints), {joint: k for k, group in enumerate(like_joints(robot)) for joint in group}
+    place = np.array([places[joint] for joint in range(count)])
     kinships = np.array([np.ones((count, count)), like_motors(robot), place[:, None] == place, np.eye(count)])
     result = np.diag(np.full(len(unknowns), _OF_ITS_OWN**2))
     for name in {each.name for each in unknowns if each.joints}:

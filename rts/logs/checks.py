@@ -25,7 +25,10 @@ def check(log: Log, robot: Robot | None, rate: Rate | None = None) -> list[str]:
     """Raises InputError, or returns warnings."""
     _check_units(log, robot)
     warnings = _check_limits(log, robot) if robot else []
-    warnings += [*_check_motion(log), *_check_jumps(log), *_check_speeds(log, rate), *_check_imu(log)]
+    wheels = np.compress(robot.is_wheel, robot.joint_names) if robot else []
+    if (hinges := log.of_joints(~np.isin(log.joint_names, wheels))).joint_names:  # a wheel follows no angle
+        warnings += [*_check_motion(hinges), *_check_jumps(hinges)]
+    warnings += [*_check_speeds(log, rate), *_check_imu(log)]
     return [f"warning: {text}" for text in warnings]
 
 
@@ -34,7 +37,10 @@ def _named(log: Log, which: np.ndarray) -> str:
 
 
 def _check_units(log: Log, robot: Robot | None) -> None:
-    bounds = np.abs(_limits(log, robot)).max(axis=0) + 1 if robot else 0.0
+    bounds = np.zeros(len(log.joint_names))
+    if robot:  # of the joints that have no limits, only a wheel goes round and round
+        rolls = robot.is_wheel[[robot.joint_names.index(name) for name in log.joint_names]]
+        bounds = np.where(rolls, np.inf, np.nan_to_num(np.abs(_limits(log, robot)).max(axis=0), posinf=0) + 1)
     for what, angles, setting in (("readings", log.joint_pos, "unit"), ("commands", log.target, "target_unit")):
         beyond = np.abs(angles) > np.maximum(bounds, _MOST_ANGLE)
         if not beyond.any():
@@ -62,8 +68,7 @@ def _check_limits(log: Log, robot: Robot) -> list[str]:
     """Only of the readings: a controller may well aim past a limit."""
     lower, upper = _limits(log, robot)
     past = np.maximum(lower - log.joint_pos, log.joint_pos - upper)
-    guessed = _guessed_limits(robot)[[robot.joint_names.index(name) for name in log.joint_names]]
-    if (far := ~guessed & ((past > _FAR_FROM_LIMIT).mean(axis=0) > 0.02)).any():
+    if (far := (past > _FAR_FROM_LIMIT).mean(axis=0) > 0.02).any():
         j = int(far.argmax())
         raise InputError(
             f"{log.source}: the readings of {_named(log, far)} are outside {robot.name}'s joint limits. "
@@ -71,28 +76,15 @@ def _check_limits(log: Log, robot: Robot) -> list[str]:
             f"and its limits are {lower[j]:.2f} and {upper[j]:.2f}. Check that this is the robot's log. If its signs, "
             f"zeros or units are not the URDF's, set `sign`, `offset` or `unit` under [joints] {_IN_MAPPING}."
         )
-    most, warnings = past.max(axis=0), []
-    if (near := ~guessed & (most > _NEAR_LIMIT)).any():
-        warnings.append(f"{_named(log, near)} pass their limits, by up to {most[near].max():.2f} rad")
-    if (near := guessed & (most > _NEAR_LIMIT)).any():
-        warnings.append(
-            f"{_named(log, near)} go up to {most[near].max():.2f} rad past the limits that were guessed for them, "
-            "where a simulated joint stops. Set `pose`, or `lower` and `upper`, in a robot file"
-        )
-    return warnings
+    most = past.max(axis=0)
+    near = most > _NEAR_LIMIT
+    return [f"{_named(log, near)} pass their limits, by up to {most[near].max():.2f} rad"] if near.any() else []
 
 
 def _limits(log: Log, robot: Robot) -> np.ndarray:
     """(2, logged joints): the lower and the upper."""
     limits = {joint.name: (joint.lower, joint.upper) for joint in robot.joints}
     return np.array([limits[name] for name in log.joint_names]).T
-
-
-def _guessed_limits(robot: Robot) -> np.ndarray:
-    """By joint. In place of a URDF's placeholders, loading puts limits evenly around the standing pose, and says so."""
-    warned = any("guessed around the standing pose" in warning for warning in robot.warnings)
-    middles = np.array([(joint.lower + joint.upper) / 2 for joint in robot.joints])
-    return warned & (np.abs(middles - robot.default_pose) < 0.01)
 
 
 def _check_motion(log: Log) -> list[str]:

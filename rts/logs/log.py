@@ -1,9 +1,22 @@
 """A robot's log, as the rest of real-to-sim needs it: in SI units and the URDF's signs, on the physics clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+
+BY_JOINT = (
+    "target",
+    "joint_pos",
+    "joint_vel",
+    "torque",
+    "target_vel",
+    "feedforward",
+    "kp",
+    "kd",
+    "driven",
+    "foot_weight",
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,13 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.target)
+
+    def of_joints(self, kept: np.ndarray) -> "Log":
+        """`kept` is a bool for each."""
+        if kept.all():
+            return self
+        signals: dict = {name: each[..., kept] for name in BY_JOINT if (each := getattr(self, name)) is not None}
+        return replace(self, joint_names=tuple(np.compress(kept, self.joint_names).tolist()), **signals)
 
     def stretches(self) -> list[range]:
         return [range(*ends) for ends in pairwise([*self.starts.tolist(), len(self)])]

@@ -5,7 +5,7 @@ import numpy as np
 from environments.physics.feet import Feet
 from environments.physics.parameters import PHYSICS_DT, SUBSTEPS
 from environments.physics.rotations import about_axis, from_roll_pitch_yaw, skew
-from environments.robots.model import Leg, Robot
+from environments.robots.model import Leg, Robot, path_to
 from rts.logs.log import Log
 
 _TILT_SAMPLES = 40  # to either side, over which the IMU's noise is averaged
@@ -63,7 +63,7 @@ class StartFinder:
     def _spin(self, leg: Leg, sample: int, joint_vel: np.ndarray) -> np.ndarray:
         """Of a foot against the trunk, in the trunk frame."""
         frame, spin = np.eye(3), np.zeros(3)
-        for index in leg.joints:
+        for index in path_to(self._robot.joints, leg.joints[-1] + 1):
             joint = self._robot.joints[index]
             frame = frame @ joint.rotation @ about_axis(joint.axis, self._log.joint_pos[sample, index])
             spin += frame @ joint.axis * joint_vel[index]

@@ -65,7 +65,8 @@ def _play(simulator: Simulator, windows: Windows, candidates: Sequence[Physics],
 
     targets = _arriving(windows, candidates)
     # A cable's pull is played as a shift of the target, and so is taken off the torque that the motor reports.
-    nudge = cables / np.maximum(windows.robot.actuator.kp * physics["kp_scale"] * physics["motor_strength"], 1e-9)
+    scale = np.where(windows.robot.is_wheel, physics["kd_scale"], physics["kp_scale"]) * physics["motor_strength"]
+    nudge = cables / np.maximum(windows.robot.target_gain * scale, 1e-9)
     sensed, history, gains = simulator.sense(), [], np.ones((2, simulator.count, joints))
     for step, first in enumerate(range(0, len(targets), SUBSTEPS)):
         if windows.gains is not None:
@@ -92,7 +93,7 @@ def _arriving(windows: Windows, candidates: Sequence[Physics]) -> np.ndarray:
     """(samples, rows, joints) targets at the motors, moved by as much as gives the feed-forward torque."""
     by_delay = {delay: delayed(windows.targets, delay) for delay in {each.delay for each in candidates}}
     if (torque := windows.feedforward) is not None:
-        kp = windows.robot.actuator.kp * (1 if windows.gains is None else windows.gains[:, 0].repeat(SUBSTEPS, axis=0))
+        kp = windows.robot.target_gain * (1 if windows.gains is None else windows.gains[:, 0].repeat(SUBSTEPS, axis=0))
         by_delay = {delay: targets + delayed(torque, delay) / kp for delay, targets in by_delay.items()}
     return np.concatenate([by_delay[each.delay] for each in candidates], axis=1)
 
@@ -105,8 +106,11 @@ def delayed(targets: np.ndarray, delay: float) -> np.ndarray:
 
 
 def errors(windows: Windows, replayed: Readings, name: str = "joint_pos") -> np.ndarray:
-    """NaN where the log has no reading."""
-    return np.nan_to_num(replayed[name], nan=_DIVERGED).clip(-1e4, 1e4) - windows.readings[name]
+    """NaN where the log has no reading. Nothing pulls a wheel's angle back, so its error is what it loses in 0.1 s."""
+    found = np.nan_to_num(replayed[name], nan=_DIVERGED).clip(-1e4, 1e4) - windows.readings[name]
+    if name == "joint_pos" and (wheels := windows.robot.is_wheel).any():
+        found[..., wheels] = np.diff(found[..., wheels], axis=0, prepend=0) * (0.1 / (SUBSTEPS * PHYSICS_DT))
+    return found
 
 
 def rmse(pairs: Sequence[tuple[Windows, Readings]]) -> float:

@@ -12,15 +12,15 @@ _REPLAY = ("#0072b2", "-", 1.1)
 
 
 def plot_angles(robot: Robot, time: np.ndarray, curves: Mapping[str, np.ndarray], title: str, along: str) -> bytes:
-    """A PNG with a row for each leg and a panel for each joint. A curve is (times, joints), and NaN breaks it."""
+    """A PNG with a row for each limb and a panel for each joint. A curve is (times, joints), and NaN breaks it."""
     from matplotlib.figure import Figure
 
-    legs = [leg for leg in robot.legs if np.isfinite(curves["log"][:, leg.joints]).any()]
-    places = max(len(leg.joints) for leg in legs)
-    figure = Figure(figsize=(max(4.6 * places, 9), 1.8 + 1.8 * max(len(legs), 2)), layout="constrained")
-    for row, leg in enumerate(legs):
-        for place, joint in enumerate(leg.joints):
-            axes = figure.add_subplot(len(legs), places, row * places + place + 1)
+    limbs = [joints for joints in robot.chains if np.isfinite(curves["log"][:, joints]).any()]
+    places = max(map(len, limbs))
+    figure = Figure(figsize=(max(4.6 * places, 9), 1.8 + 1.8 * max(len(limbs), 2)), layout="constrained")
+    for row, joints in enumerate(limbs):
+        for place, joint in enumerate(joints):
+            axes = figure.add_subplot(len(limbs), places, row * places + place + 1)
             for label, angles in curves.items():
                 colour, dashes, width = _STYLES.get(label, _REPLAY)
                 axes.plot(time, angles[:, joint], dashes, color=colour, linewidth=width, label=label)

@@ -11,10 +11,9 @@ from environments.physics.parameters import Physics
 from environments.physics.rotations import skew
 from environments.robots.model import Body, Joint, Leg, Robot
 from models.errors import InputError
-from rts.logs.log import Log
+from rts.logs.log import BY_JOINT, Log
 from runtime import console
 
-_BY_JOINT = ("target", "joint_pos", "joint_vel", "torque", "target_vel", "feedforward", "kp", "kd", "driven")
 _BARE_ARM = 1e-6  # kg·m²: a body needs some inertia of its own
 
 
@@ -34,6 +33,7 @@ def arm_on(robot: Robot, mass: float, length: float) -> Robot:
         bodies=(Body("stand", mass, np.zeros(3), np.eye(3), ()), Body("arm", mass, tip, inertia, ())),
         joints=(replace(hinge, armature=first.armature, damping=first.damping, friction=first.friction),),
         legs=(Leg((0,), tip, 0.0),),
+        limbs=(),
         default_pose=np.zeros(1),
         height=length,
         actuator=replace(motors, **one),
@@ -90,7 +90,7 @@ def completed(log: Log, robot: Robot) -> Log:
     usual = {"target": robot.default_pose, "joint_pos": robot.default_pose, "driven": True}
     usual |= {"kp": robot.actuator.kp, "kd": robot.actuator.kd}
     filled: dict = {}
-    for name in (*_BY_JOINT, "foot_weight"):
+    for name in BY_JOINT:
         if (given := getattr(log, name)) is not None:
             filled[name] = np.full((*given.shape[:-1], len(robot.joints)), usual.get(name, 0.0), given.dtype)
             filled[name][..., logged] = given

@@ -128,7 +128,8 @@ def _rest_of_command(log: Log, robot: Robot, samples: np.ndarray) -> tuple[np.nd
     motors, driven = robot.actuator, at(log.driven, 1.0)
     kp, kd = at(log.kp, motors.kp) * driven, at(log.kd, motors.kd) * driven
     feedforward = at(log.feedforward, 0.0) * driven + kd * at(log.target_vel, 0.0)
-    shares = np.maximum(kp / motors.kp, _LEAST_KP), np.divide(kd, motors.kd, np.ones(kd.shape), where=motors.kd > 0)
+    stiffness = np.maximum(np.where(robot.is_wheel, kd, kp) / robot.target_gain, _LEAST_KP)
+    shares = stiffness, np.divide(kd, motors.kd, np.ones(kd.shape), where=motors.kd > 0)
     gains = np.stack(shares, axis=1)[LEAD + SUBSTEPS // 2 :: SUBSTEPS]
     return feedforward if feedforward.any() else None, None if np.allclose(gains, 1) else gains
 

@@ -115,6 +115,18 @@ def has_settings(*names: str) -> bool:
     return any(name in current_run().overrides for name in names)
 
 
+def alias(of: Callable[..., R], name: str) -> Callable[..., R]:
+    """The same node under another name, which its folders and settings then have."""
+    function = inspect.unwrap(of)
+
+    @functools.wraps(function)
+    def renamed(*args: Any, **keywords: Any) -> R:
+        return function(*args, **keywords)
+
+    renamed.__name__ = renamed.__qualname__ = name
+    return node(renamed)
+
+
 def _fingerprint(name: str, known: Mapping[str, Parameter], arguments: Mapping[str, Any], seed: int) -> Fingerprint:
     fingerprint = Fingerprint({"--seed": seed})
     for key, parameter in known.items():

@@ -24,7 +24,9 @@ _PACKAGES = ("trotline", "numpy", "tensorflow", "mpi4py", "mpich", "pybullet", "
 _BUDGET = ("steps", "epoch_nb", "sized_for")
 _CHEAP_SECONDS = 60  # a node that took no workers and less than this is redone unasked
 # Our nodes that find further files from the paths that they are given, with those arguments. A resume reads them again.
-READERS = {"quadruped": ("robot", "calibration"), "load_log": ("path", "mapping"), "load_actor": ("source",)}
+ROBOT_NODES = ("legged_robot", "quadruped")
+READERS: dict[str, tuple[str, ...]] = {"load_log": ("path", "mapping"), "load_actor": ("source",)}
+READERS |= dict.fromkeys(ROBOT_NODES, ("robot", "calibration"))
 LOWERED = "lowered_rates"  # among a node's choices: old and new, until its learner has taken them
 _LISTED = 8  # reasons in a refusal
 

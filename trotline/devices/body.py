@@ -6,7 +6,7 @@ import numpy as np
 from environments.physics.batch import PhysicsBatch
 from environments.physics.engines.mujoco.model import build_model, w_first
 from environments.physics.feet import Feet
-from environments.physics.motors import Motors, motor_torque
+from environments.physics.motors import TORQUE_CONSTANTS, Motors, motor_torque
 from environments.physics.parameters import Physics
 from environments.physics.rotations import from_roll_pitch_yaw, to_roll_pitch_yaw
 from environments.robots.model import Robot
@@ -78,10 +78,8 @@ class Body:
         self._model.dof_armature[6:] = self._motors.armature[0]
 
     def servo_torque(self, target: np.ndarray) -> np.ndarray:
-        m = self._motors
-        return motor_torque(
-            np, target, self.pos, self.vel, 0.0, m.kp[0], m.kd[0], m.limit[0], m.droop[0], m.deadband[0], 0.0
-        )
+        constants = (getattr(self._motors, name)[0] for name in TORQUE_CONSTANTS)
+        return motor_torque(np, target, self.pos, self.vel, self.torque, *constants)
 
     def step(self, torque: np.ndarray) -> None:
         limit, qvel = self.robot.actuator.torque_limit, self._data.qvel

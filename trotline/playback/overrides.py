@@ -84,7 +84,7 @@ def _robot(
 ) -> tuple[LeggedEnv, dict[str, Any], Levels]:
     known, settings = parameters(Physics), {}
     for key, text in texts.items():
-        if (name := key.removeprefix("quadruped.").removeprefix("physics.")) not in known:
+        if (name := key.removeprefix("quadruped.").removeprefix("legged_robot.").removeprefix("physics.")) not in known:
             raise unknown("physical parameter", name, [*known, *_OPTIONS])
         settings[name] = checked(name, text, known[name].annotation)
     if engine not in (None, *ENGINES):

@@ -9,6 +9,7 @@ import numpy as np
 
 from environments.robots.model import leg_names
 from runtime import console
+from runtime.resume.run_record import ROBOT_NODES
 from trotline.report import curves, league, verdict
 from trotline.report.charts import Line, bar_chart, colour, line_chart, swatch
 from trotline.report.markup import folded, image, shown, table, tag
@@ -111,7 +112,7 @@ def _caveats(run: Run) -> Iterator[str]:
             "The “real” machine is a simulated stand-in. Its recordings, the calibration and the gaps that "
             "come from them, and the figures measured on it, are all simulated."
         )
-    elif any(node.record.function == "quadruped" for node in run.nodes) and any(n.trains_policy for n in run.nodes):
+    elif any(node.record.function in ROBOT_NODES for node in run.nodes) and any(n.trains_policy for n in run.nodes):
         fitted = [source for node in run.nodes if (source := node.record.arguments.get("env.calibrated_on"))]
         where = f"a simulator calibrated on {fitted[-1]}" if fitted else "simulation"
         yield f"The policy was trained and evaluated in {where}, and not on a real robot."

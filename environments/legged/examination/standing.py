@@ -45,7 +45,10 @@ def stand(simulator: Simulator, robot: Robot, task: Task, seconds: float) -> tup
 
 def strain(simulator: Simulator, robot: Robot) -> str:
     """Why a robot that stands has too little left to walk with, or nothing."""
-    share, loads = simulator.motion.height[0] / robot.height, abs(simulator.motion.torque[0]) / robot.actuator.torque_limit
+    share, loads = (
+        simulator.motion.height[0] / robot.height,
+        abs(simulator.motion.torque[0]) / robot.actuator.torque_limit,
+    )
     if loads.max() > _STRAINED_LOAD:
         return f"standing alone takes {loads.max():.0%} of the torque of {robot.joint_names[loads.argmax()]}. {ADVICE}"
     return f"it sags to {share:.0%} of its height. {ADVICE}" if share < _STRAINED_HEIGHT else ""

@@ -39,7 +39,7 @@ def ends_of(described: Description, chain: Chain) -> np.ndarray:
 
 
 def find_legs(described: Description, barred: Collection[str], feet: Sequence[str], up: np.ndarray) -> list[Chain]:
-    """The legs, in no particular order. `barred` joints belong to none, and `feet` are links, if the user named them."""
+    """The legs, in no particular order. `barred` joints belong to none. `feet` are links that the user named."""
     if feet:
         chains = _ending_at(described, barred, feet)
     else:
@@ -49,7 +49,8 @@ def find_legs(described: Description, barred: Collection[str], feet: Sequence[st
         found = listed([f"{chain[0].name} ({len(chain)} joints)" for chain in chains if chain])
         raise InputError(
             f"cannot find the legs of {described.name}: it needs 1 to {MOST_LEGS // 2} pairs, each leg with 2 to "
-            f"{MOST_LEG_JOINTS} revolute or continuous joints, and has {len(chains)} chains{': ' + found if found else ''}. "
+            f"{MOST_LEG_JOINTS} revolute or continuous joints, and has {len(chains)} chains"
+            f"{': ' + found if found else ''}. "
             "In a robot file, name the links of its `feet`, or `lock` the joints that are not to be driven."
         )
     return chains
@@ -107,7 +108,7 @@ def _in_pairs(described: Description, chains: list[Chain]) -> list[Chain]:
 
 
 def _without_arms(described: Description, chains: list[Chain], up: np.ndarray) -> list[Chain]:
-    """Where legs are drawn hanging down, an arm ends well above the feet, and begins above the hips or is unlike them."""
+    """Where legs are drawn hanging, an arm ends well above the feet, and begins above the hips or is unlike a leg."""
     if len(chains) <= 2:
         return chains
     ends = np.array([ends_of(described, chain) for chain in chains])

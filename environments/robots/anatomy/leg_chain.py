@@ -34,7 +34,9 @@ class LegChain:
             self.planar.insert(0, self.knee - 1)
         self.side = [j for j in range(count) if j not in self.planar]
         self.hip = self.planar[0]
-        self.ankle = min((j for j in self.planar if j > self.knee), default=count)  # or the foot, among `place`'s points
+        self.ankle = min(
+            (j for j in self.planar if j > self.knee), default=count
+        )  # or the foot, among `place`'s points
         self.sprawls = self.is_simple and self.side == [0] and abs(axes[0, 2]) > 0.9  # as a spider's leg does
 
         segments = np.diff(points[[*self.planar, count]], axis=0)

@@ -58,7 +58,9 @@ def check_masses(described: Description, trunk: str, hips: np.ndarray, up: np.nd
         centre, volume = frames[name].point(link.com), sum(solid(shape).mass for shape in link.shapes)
         if link.mass > _NEGLIGIBLE * total and np.linalg.norm(centre - hinges, axis=1).min() > size:
             away = np.linalg.norm(link.com)
-            reading.warn(f"the centre of mass lies {away:.2g} m from the link's origin; check the <inertial> origin", name)
+            reading.warn(
+                f"the centre of mass lies {away:.2g} m from the link's origin; check the <inertial> origin", name
+            )
         elif link.mass > _HEAVY * total and name != trunk:
             is_aside = np.linalg.norm(np.cross(centre - hips.mean(axis=0), up)) > over_hips
             if is_aside or (link.mass > _DENSEST * volume > 0 and described.links[trunk].mass > _ACCESSORY * total):

@@ -62,7 +62,7 @@ def _nearest(joint: DeclaredJoint, angle: float) -> float:
 
 
 def _checked(joint: DeclaredJoint, angle: float) -> float:
-    if angle and not (joint.kind in ("revolute", "continuous", "prismatic")):
+    if angle and joint.kind not in ("revolute", "continuous", "prismatic"):
         raise InputError(f"`lock` gives {joint.name} an angle, but it is a {joint.kind} joint. Lock it at 0.")
     if _nearest(joint, angle) != angle:
         raise InputError(

@@ -47,7 +47,9 @@ def with_losses(
     names, declared = [joint.name for joint in skeleton.joints], skeleton.declared
     # Gazebo users often put the motor's own damping here, or whatever keeps their simulation quiet.
     most = {"damping": 0.25 * scale.kd(np.array([scale.kp]))[0], "friction": 0.02 * scale.torque}
-    losses = {"armature": by_joint(np.array([j.armature for j in declared]), settings.armature, names, "joints.armature")}
+    losses = {
+        "armature": by_joint(np.array([j.armature for j in declared]), settings.armature, names, "joints.armature")
+    }
     for key, limit in most.items():
         given, own = by_joint(np.nan, getattr(settings, key), names, f"joints.{key}"), _declared(skeleton, key)
         is_plausible = (own >= 0) & (is_tuned | (own <= limit))

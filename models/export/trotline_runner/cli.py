@@ -56,6 +56,11 @@ def main(words: list[str] | None = None) -> int:
             print(f"The get-up policy fits it, and is within {getup.errors.max():.0e} rad of its own.")
         if args.mode == "check":
             return 0
+        if "wheel_joints" in policy.manifest:
+            raise Refused(
+                "this robot's wheels take a speed, and the runner sends and guards only angles. "
+                "Run policy.onnx from your own program."
+            )
         return guide(args, policy) if args.mode in ("wiring", "zeros") else drive(args, policy, getup)
     except KeyboardInterrupt:
         show("Stopped on request.")

@@ -227,6 +227,6 @@ class Offers:
             return [f"slot {slot}" for slot in range(MAX_JOINTS)]
         if kind != Kind.UNITREE:
             return []
-        if robot is None or len(robot.joints) != len(UNITREE_ORDER):
+        if robot is None or (len(robot.legs), len(robot.joints)) != (4, len(UNITREE_ORDER)):
             return UNITREE_ORDER
         return [robot.joint_names[j] for leg in (1, 0, 3, 2) for j in robot.legs[leg].joints]

@@ -17,7 +17,7 @@ def foot_weights(selection: Selection, mapping: LogMapping, notes: list[str]) ->
         return None
     if table and robot:
         given = by_joint(np.nan, table, robot.joint_names, "stand.foot_weight", "mapping file")
-        by_name: dict[str, float] = {}
+        by_name = dict.fromkeys(robot.joint_names, 0.0)
         for leg in robot.legs:
             names = [robot.joint_names[j] for j in leg.joints]
             if len(found := {given[j] for j in leg.joints if not np.isnan(given[j])}) > 1:

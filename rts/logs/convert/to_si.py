@@ -35,7 +35,11 @@ def convert(selection: Selection, mapping: LogMapping, notes: list[str]) -> Sign
     scales = _scales(columns, mapping.joints)
     raw = _on_one_clock(columns, mapping, _row_seconds(columns, scales, mapping.time.rate, notes), notes)
     _check_rate(raw["pos"], columns["pos"])
-    _mark_stops(raw, keep_undriven=selection.arm is not None)
+    robot = selection.robot
+    wheels = np.flatnonzero(
+        np.isin(selection.joint_names, np.compress(robot.is_wheel, robot.joint_names) if robot else [])
+    )
+    _mark_stops(raw, selection.arm is not None, wheels)
 
     sign = selection.by_joint(1.0, mapping.joints.sign, "joints.sign")
     offset = selection.by_joint(0.0, mapping.joints.offset, "joints.offset")
@@ -43,6 +47,10 @@ def convert(selection: Selection, mapping: LogMapping, notes: list[str]) -> Sign
         for j, series in enumerate(raw[signal]):
             series.values[:] *= sign[j] * scales[signal][j]
             series.values[:] += offset[j] if signal in ("pos", "target") else 0.0
+    for j in wheels:  # its encoder may start again at every turn, and its zero is not its speed's
+        angles, speeds = raw["pos"][j].values, raw["target"][j].values
+        angles[np.isfinite(angles)] = np.unwrap(angles[np.isfinite(angles)])
+        speeds -= offset[j]
     raw = without_frozen(without_repeats(without_placeholders(raw, offset, notes), notes), notes)
     for signal, label in _LABELS.items():
         if signal in raw and signal not in ("kp", "kd"):
@@ -162,16 +170,21 @@ def _check_rate(readings: list[Series], columns: list[Column]) -> None:
             )
 
 
-def _mark_stops(raw: Signals, keep_undriven: bool) -> None:
-    """A motor ignores a target that is Unitree's stop value, that comes with no stiffness, or while it is off."""
+def _mark_stops(raw: Signals, keep_undriven: bool, wheels: np.ndarray) -> None:
+    """A motor ignores a target that is Unitree's stop value, that comes with no stiffness, or while it is off.
+
+    A wheel needs no stiffness. Its speed is its `target_vel`, if the log has one that is used, and else its `target`.
+    """
+    for series in raw.get("target_vel", ()):
+        series.values[series.values == _STOP_SPEED] = 0.0
     for j, target in enumerate(raw["target"]):
+        if j in wheels and "target_vel" in raw and np.nan_to_num(raw["target_vel"][j].values).any():
+            target.values[np.isfinite(target.values)] = 0.0
         stopped = np.abs(target.values) > _STOP_POSITION
-        for signal in ("kp", "enabled"):
+        for signal in ("enabled",) if j in wheels else ("kp", "enabled"):
             if signal in raw and raw[signal][j].times is target.times and not keep_undriven:
                 stopped |= raw[signal][j].values == 0
         target.values[stopped] = NO_COMMAND
-    for series in raw.get("target_vel", ()):
-        series.values[series.values == _STOP_SPEED] = 0.0
 
 
 def _gains(signals: Signals, selection: Selection, joints: JointMapping, notes: list[str]) -> Signals:

@@ -146,7 +146,7 @@ def _renamed(theirs: Sequence[str], robot: Robot) -> dict[str, str]:
     if set(map(identity, theirs)) & set(map(identity, robot.joint_names)):
         return {}
     legs = [_leg(name) for name in theirs]
-    if None in legs:
+    if None in legs or len(robot.legs) != len(_LEGS):
         return dict(zip(robot.joint_names, theirs, strict=False))
     return {
         robot.joint_names[j]: name
