@@ -17,8 +17,9 @@ ACTION_LIMIT = 4.0
 
 @dataclass(frozen=True)
 class Controller:
-    """Two sets of legs take turns, as in a trot. Its state is (phase in cycles, share of the gait in use, last action, eased command), at first zero.
+    """Two sets of legs take turns, as in a trot.
 
+    Its state is (phase in cycles, share of the gait in use, last action, eased command), at first zero.
     Arrays are float32, and by joint unless stated.
     """
 

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 import warehouse
-from tests.paths import REPOSITORY
+from tests.paths import EXAMPLE_ROBOTS, REPOSITORY
 from warehouse import world
 
 PATIENCE = 240  # seconds. Nothing takes near that, unless the machine is very busy
@@ -148,6 +148,18 @@ class Project:
 
         events = EventAccumulator(str(self.exp / "tensorboard" / node), purge_orphaned_data=False).Reload()
         return [(point.step, point.value) for point in events.Scalars(tag)]
+
+
+@pytest.fixture
+def example_robot(tmp_path):
+    """The path of a robot file for `hexapod`, `wheeled` or `humanoid`, with those settings."""
+
+    def write(name, settings=""):
+        description = json.dumps(str(EXAMPLE_ROBOTS / f"{name}.urdf.xacro"))
+        (path := tmp_path / f"{name}.toml").write_text(f"format = 1\nurdf = {description}\n{settings}")
+        return path
+
+    return write
 
 
 @pytest.fixture

@@ -53,7 +53,8 @@ def test_a_neck_a_tail_and_a_spinning_rotor_are_locked(dog):
     dog.joint("spin", "c_thigh", "rotor", axis="0 1 0", kind="continuous")
     robot = dog.load()
     assert (robot.joint_names, robot.mass) == (JOINTS, pytest.approx(10.5))
-    assert robot.warnings == ("neck0, tail0, neck1, tail1 and 1 more: not a driven joint of a leg; locked",)
+    (warning,) = robot.warnings
+    assert warning.startswith("neck0, tail0, neck1, tail1 and 1 more: not a driven joint of a leg; locked")
 
 
 def test_a_spine_is_locked(dog):
@@ -64,22 +65,18 @@ def test_a_spine_is_locked(dog):
     assert dog.load().joint_names == JOINTS
 
 
-def test_a_fourth_joint_is_refused_until_it_is_locked(dog):
+@pytest.mark.parametrize("lock", ['["a3", "b3", "c3", "d3"]', '["?3"]', '{ "*3" = 0.0 }'])
+def test_a_fourth_joint_is_driven_until_it_is_locked(dog, lock):
     dog.set("?3", type="continuous")
-    with pytest.raises(InputError, match=r"not a quadruped.*4 joints.*`lock`"):
+    assert len(dog.load().joints) == 16
+    assert dog.load(f"lock = {lock}").joint_names == JOINTS
+
+
+def test_three_legs_are_refused(dog):
+    dog.set("a0", type="fixed")
+    dog.set("a1", type="fixed")
+    with pytest.raises(InputError, match=r"cannot find the legs.* has 3 chains"):
         dog.load()
-    assert dog.load('lock = ["a3", "b3", "c3", "d3"]').joint_names == JOINTS
-
-
-def test_three_legs_or_six_are_not_a_quadruped(make_dog):
-    tripod, hexapod = make_dog(), make_dog()
-    tripod.set("a0", type="fixed")
-    tripod.set("a1", type="fixed")
-    hexapod.leg("e", 0, 0.1)
-    hexapod.leg("f", 0, -0.1)
-    for robot, count in ((tripod, 3), (hexapod, 6)):
-        with pytest.raises(InputError, match=f"not a quadruped.* has {count} chains"):
-            robot.load()
 
 
 @pytest.mark.parametrize(

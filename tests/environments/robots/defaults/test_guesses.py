@@ -79,7 +79,8 @@ def test_a_knee_that_is_drawn_bent_keeps_its_bend_and_its_zero(dog):
     dog.set("?2", type="continuous")
     robot = dog.load()
     np.testing.assert_allclose(robot.default_pose[:3], (0, -0.8, 0.6))
-    assert (robot.joints[2].lower, robot.joints[2].upper, robot.warnings) == (-np.inf, np.inf, ())
+    assert (robot.joints[2].lower, robot.joints[2].upper) == (-np.inf, np.inf)
+    assert [warning.partition(",")[0] for warning in robot.warnings] == ["all knees point forward"]
 
 
 def test_tight_limits_raise_the_stance(dog, assert_sound):
@@ -154,11 +155,11 @@ def test_slow_motors_get_a_gentler_trot_and_slower_commands(dog):
 
 
 @pytest.mark.parametrize("limit", [0, 10, "inf", 1.7e308])
-def test_placeholder_limits_are_replaced(dog, assert_sound, limit):
+def test_placeholder_motors_are_replaced_and_no_limit_is_guessed(dog, assert_sound, limit):
     for joint in ("?0", "?1", "?2"):
         dog.set(joint, "limit", lower=f"-{limit}", upper=limit, effort=1000, velocity=1000)
     robot = dog.load()
-    assert (robot.joints[2].lower, robot.joints[2].upper) == (-2.8, -0.4)
+    assert (robot.joints[2].lower, robot.joints[2].upper) == ((-10, 10) if limit == 10 else (-np.inf, np.inf))
     assert (set(robot.actuator.torque_limit), set(robot.actuator.speed_limit)) == ({26.9}, {21})
     assert len(robot.warnings) == 3
     assert_sound(robot)

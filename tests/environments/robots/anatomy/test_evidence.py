@@ -1,0 +1,90 @@
+"""Which way a robot faces, and descriptions that no real robot could have."""
+
+import numpy as np
+import pytest
+
+from environments.robots.load import load_robot
+from tests.paths import DATA
+
+CASES = DATA.parent / "cases"
+
+
+def name_legs(dog, **names):
+    for leg, name in names.items():
+        dog.set(f"{leg}0", name=name)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("front_left", "front_right", "rear_left", "rear_right"),
+        ("FL_hip", "FR_hip", "RL_hip", "RR_hip"),
+        ("LF_HAA", "RF_HAA", "LH_HAA", "RH_HAA"),
+        ("leftOne", "rightOne", "leftTwo", "rightTwo"),
+    ],
+)
+def test_names_put_the_nose_at_minus_x(dog, names):
+    name_legs(dog, **dict(zip("adbc", names, strict=True)))
+    robot = dog.load()
+    assert robot.joint_names[::3] == names and "-x forward" in robot.warnings[0]
+    np.testing.assert_allclose(robot.joints[0].position, (0.2, 0.1, 0), atol=1e-12)
+
+
+def test_names_that_contradict_each_other_are_a_warning(dog):
+    name_legs(dog, c="front_right", b="front_left", d="rear_right", a="rear_left")
+    assert dog.load().warnings == ("the legs' names have the front at x, but left and right as if it were at -x",)
+
+
+def test_the_robot_file_overrules_the_names(dog):
+    name_legs(dog, a="front_left", d="front_right", b="rear_left", c="rear_right")
+    assert dog.load('forward = "x"').joint_names[0] == "rear_right"
+
+
+def test_legs_on_the_axes_are_turned_to_the_corners(dog):
+    for leg, (x, y), yaw in zip(
+        "cdab", 0.2 * np.array([(0, 1), (-1, 0), (0, -1), (1, 0)]), [np.pi / 4] * 4, strict=True
+    ):
+        dog.set(f"{leg}0", "origin", xyz=f"{x} {y} 0", rpy=f"0 0 {yaw}")
+    robot, corner = dog.load(), 0.2 * 0.5**0.5
+    hips = [robot.joints[leg.joints[0]].position[:2] for leg in robot.legs]
+    np.testing.assert_allclose(hips, corner * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]), atol=1e-6)
+    assert "turned 45°" in robot.warnings[0]
+
+
+def test_a_strong_knee_keeps_its_torque(dog):
+    dog.set("?2", "limit", effort=55)  # m·g·L is 39
+    robot = dog.load()
+    assert (robot.actuator.torque_limit[:3].tolist(), robot.warnings) == ([25, 25, 55], ())
+
+
+def test_a_heavy_head_is_named(dog):
+    dog.link("head", 100.0, box=(0.1, 0.1, 0.1))
+    dog.joint("neck", "trunk", "head", (0.3, 0, 0))
+    assert "head: weighs 100 kg of the robot's 110; check its <mass>" in dog.load().warnings
+
+
+def test_a_far_centre_of_mass_is_named(dog):
+    dog.set("c_hip", "inertial/origin", xyz="1.5 0 0")
+    assert dog.load().warnings[0].startswith("c_hip: the centre of mass lies 1.5 m from the link's origin")
+
+
+def test_a_robot_that_is_too_long_for_its_mass_is_named(make_dog):
+    assert any("no robot of 0.3 kg has legs 1 m long" in each for each in make_dog(size=2.5, mass=0.3).load().warnings)
+
+
+@pytest.mark.skipif(not CASES.is_dir(), reason=f"the cases are not in {CASES}")
+@pytest.mark.parametrize(
+    ("name", "warning"),
+    [
+        ("nose_at_minus_x.urdf", "-x forward"),
+        ("ten_times_too_long.urdf", "no robot of 0.3 kg"),
+        ("heavy_head.urdf", "head: weighs 20 kg"),
+        ("legs_on_the_axes.urdf", "turned 45°"),
+        ("far_com.urdf", "front_left_a, front_right_a, rear_left_a, rear_right_a: the centre of mass lies 1.5 m"),
+        ("strong_knee.urdf", None),
+        ("wheels.toml", None),
+    ],
+)
+def test_the_shared_cases(name, warning):
+    robot = load_robot(CASES / name)
+    assert len(robot.joints) == 12 and [warning in each for each in robot.warnings] == [True] * bool(warning)
