@@ -24,12 +24,22 @@ def test_encodings_and_stray_lines_do_not_matter(dog, assert_same, prefix, encod
     assert_same(load_robot(path), plain)
 
 
+def test_dashes_in_a_comment_are_accepted_and_its_lines_counted(dog, assert_same):
+    plain, path = dog.load(), dog.save()
+    text = dog.text().replace("<link", '<!---- trunk --\n<link name="old"/> ---->\n<link', 1)
+    path.write_text(text)
+    assert_same(load_robot(path), plain)
+    path.write_text(text.replace('"6.0"', '"six"'))
+    with pytest.raises(InputError, match="line 7: <mass"):
+        load_robot(path)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("</inertial>", "", r"line 14: broken XML \(mismatched tag\)"),
-        ('"6.0"', '"${trunk_mass}"', "line 5: .*unexpanded xacro. Run `xacro dog.urdf"),
-        ("<link", '<xacro:include filename="leg.xacro"/><link', "line 2: .*unexpanded xacro"),
+        ('"6.0"', '"${trunk_mass}"', "line 5: xacro cannot expand <mass>: name 'trunk_mass' is not defined"),
+        ("<link", '<xacro:include filename="leg.xacro"/><link', "line 2: the included file .*leg.xacro was not found"),
         ('"6.0"', '"nan"', "line 5: .*finite number"),
         ('"6.0"', '"6,0"', "line 5: .*finite number"),
         ('"6.0"', '"-6"', "'trunk' has a negative mass"),
@@ -60,12 +70,12 @@ def test_each_flaw_is_named(dog, old, new, message):
     ("content", "message"),
     [
         ("", "is empty"),
-        ("<mujoco/>", "starts with <robot>"),
+        ("<scene/>", "starts with <robot> and an MJCF file with <mujoco>, not <scene>"),
         ("<robot/>", "0 links"),
         ("<robot>" + " " * 11_000_000, "too large"),
         ("<a>" * 200_000, "too large"),
     ],
-    ids=["empty", "mjcf", "no links", "many bytes", "many elements"],
+    ids=["empty", "other root", "no links", "many bytes", "many elements"],
 )
 def test_files_that_are_no_urdf(tmp_path, content, message):
     (tmp_path / "x.urdf").write_text(content)

@@ -38,6 +38,36 @@ def test_meshes_are_found_and_reported_as_read(dog, filename):
     assert signed_volume(robot.bodies[0].shapes[0]) == pytest.approx(0.008)
 
 
+@pytest.mark.parametrize(
+    ("filename", "place"),
+    [
+        ("trunk.stl", "urdf/parts/trunk.stl"),
+        ("package://dog/meshes/trunk.stl", "urdf/assets/trunk.stl"),
+        ("C:\\Users\\me\\cad\\Trunk.STL", "urdf/cad/trunk.stl"),
+    ],
+)
+def test_a_mesh_below_the_urdf_is_found_by_its_name(dog, filename, place):
+    mesh = save_box(dog.folder.parent / place)
+    dog.use_mesh("trunk", filename)
+    assert read_robot(dog.save())[1][-1] == mesh
+
+
+def test_a_mesh_from_a_neighbouring_folder_warns(dog):
+    mesh = save_box(dog.folder.parent / "old" / "trunk.stl")
+    dog.use_mesh("trunk", "meshes/trunk.stl")
+    assert dog.load().warnings == (f"trunk.stl: not where the robot's file says; taken from {mesh.parent}",)
+
+
+def test_of_two_meshes_with_one_name_the_path_decides_or_both_are_named(dog):
+    save_box(dog.folder / "v2" / "visual" / "trunk.stl", (0.4, 0.2, 0.2))
+    mesh = save_box(dog.folder / "v2" / "collision" / "trunk.stl")
+    dog.use_mesh("trunk", "meshes/collision/trunk.stl")
+    assert read_robot(dog.save())[1][-1] == mesh
+    dog.use_mesh("trunk", "trunk.stl")
+    with pytest.raises(InputError, match=r"fit it equally well: .*collision/trunk\.stl, .*visual/trunk\.stl"):
+        dog.load()
+
+
 def test_another_package_is_found_through_ros_package_path(dog, tmp_path, monkeypatch):
     save_box(tmp_path / "elsewhere" / "parts" / "trunk.stl")
     dog.use_mesh("trunk", "package://parts/trunk.stl")

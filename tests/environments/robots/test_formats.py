@@ -1,0 +1,59 @@
+"""Files that are no robot description, and robot files that would stall the TOML parser."""
+
+import time
+
+import pytest
+
+from environments.robots.load import load_robot
+from models.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'<?xml version="1.0"?><sdf version="1.9"><model/></sdf>', "is SDF. Trotline reads URDF, xacro and MJCF"),
+        (b'<robot><group name="legs"/></robot>', "is SRDF"),
+        (b"<COLLADA/>", "is COLLADA"),
+        (b"<launch/>", "is a ROS launch file"),
+        (b"<package/>", "is a ROS package's manifest"),
+        (b"<mujocoinclude/>", "is a part of an MJCF model"),
+        (b"#usda 1.0", "is USD"),
+        (b"PXR-USDC\0\0", "is USD"),
+        (b"#VRML_SIM R2023b utf8", "is a Webots"),
+        (b"ISO-10303-21;", "is a STEP model"),
+        (b"PK\x03\x04\0\0", "is a ZIP archive"),
+        (b' {"links": []}', "is JSON"),
+        (b"\n\n<!DOCTYPE html><html>", "is a web page. Download the raw file"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "is not text"),
+    ],
+)
+def test_another_format_is_named_whatever_the_file_is_called(tmp_path, content, message):
+    (tmp_path / "dog.urdf").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_robot(tmp_path / "dog.urdf")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "kp" + ".a" * 1000 + " = 1",
+        "kp" + ".a" * 100_000 + " = 1",
+        "kp" + ' . "a"' * 30_000 + " = 1",
+        "[kp" + ".a" * 100_000 + "]",
+        "kp = " + "[" * 5000 + "]" * 5000,
+        "kp = " + "{a = " * 5000 + "1" + "}" * 5000,
+    ],
+    ids=["dotted key", "200 kB key", "quoted parts", "table name", "arrays", "inline tables"],
+)
+def test_deep_nesting_in_a_robot_file_is_refused_at_once(dog, line):
+    path, start = dog.save(f"[actuator]\n{line}"), time.process_time()
+    with pytest.raises(InputError, match="line 4: a key or value is nested more than 8 deep"):
+        load_robot(path)
+    assert time.process_time() - start < 1
+
+
+def test_dots_and_brackets_in_text_comments_and_numbers_are_no_nesting(dog):
+    marks, gains = ".[{" * 20, ", ".join(f"{leg}{joint} = 30.5" for leg in "abcd" for joint in range(3))
+    robot = dog.load(f'name = "\\"{marks}"  # {marks}\nactuator.kp = {{ {gains} }}')
+    assert (robot.name, robot.actuator.kp.tolist()) == (f'"{marks}', [30.5] * 12)
