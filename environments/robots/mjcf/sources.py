@@ -8,7 +8,7 @@ from xml.sax.saxutils import quoteattr
 
 from environments.robots.text_files import Reading
 from environments.robots.urdf.file_finder import FileFinder, NotFoundError
-from environments.robots.urdf.xml_tree import MAX_BYTES, TEXT, Element, SizeLimit, parse_xml
+from environments.robots.urdf.xml_tree import MAX_BYTES, MAX_FILES_DEEP, TEXT, Element, SizeLimit, parse_xml
 from models.errors import InputError
 
 # These do not change the robot, and some name files that may be absent or ask for any amount of memory.
@@ -22,7 +22,6 @@ _IGNORED_ATTRIBUTES = (
     *("fusestatic", "discardvisual", "alignfree", "align"),
 )
 _REFUSED = {"flex": "flexes", "flexcomp": "flexes", "plugin": "plugins"}
-_MAX_FILES_DEEP = 20
 
 
 @dataclass(frozen=True)
@@ -100,8 +99,8 @@ class Sources:
             path = self._find(element.text("file"), element, main, exclude=outer)
         except NotFoundError as error:
             raise element.error(f"the included file {error}") from None
-        if path.resolve() in outer or len(outer) >= _MAX_FILES_DEEP:
-            raise element.error(f"{path.name} includes itself, or is over {_MAX_FILES_DEEP} files deep. Remove this.")
+        if path.resolve() in outer or len(outer) >= MAX_FILES_DEEP:
+            raise element.error(f"{path.name} includes itself, or is over {MAX_FILES_DEEP} files deep. Remove this.")
         return parse_xml(self._reading.read_text(path, "included file", MAX_BYTES), path)
 
     def _take_file(self, asset: Element, main: Path, compiler: dict[str, str], outer: tuple[Path, ...]) -> None:

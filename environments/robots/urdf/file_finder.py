@@ -58,12 +58,16 @@ class FileFinder:
             self._reading.warn(f"not where the robot's file says; taken from {found.parent}", found.name)
         return found
 
-    def find_pattern(self, pattern: str) -> Path | None:
-        """The first place where a shell-style pattern matches anything."""
+    def find_pattern(self, pattern: str, beside: Path) -> list[Path]:
+        """The files that a shell-style pattern in the file `beside` matches, in the first place that has any."""
         package, inside = _split(pattern)
-        renamed = [ancestor / inside for ancestor in self._ancestors[:3] if package]
-        places = (*self._places(pattern), *renamed)
-        return next((place for place in places if glob.glob(str(place))), None)  # noqa: PTH207
+        folders = [beside.parent]
+        if package:
+            folders = [*self._places(f"package://{package}/."), *self._ancestors[:3]]
+        for folder in folders:
+            if matches := glob.glob(inside, root_dir=folder):  # noqa: PTH207
+                return [folder / match for match in sorted(matches)]
+        return []
 
     def _places(self, name: str) -> Iterator[Path]:
         """Where the name may point, likeliest first."""

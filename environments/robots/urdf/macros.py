@@ -15,7 +15,7 @@ from xacro import substitution_args
 from environments.robots.text_files import Reading
 from environments.robots.urdf.bounded import run_bounded
 from environments.robots.urdf.file_finder import FileFinder, NotFoundError
-from environments.robots.urdf.xml_tree import MAX_BYTES, TEXT, Element, SizeLimit, parse_xml
+from environments.robots.urdf.xml_tree import MAX_BYTES, MAX_FILES_DEEP, TEXT, Element, SizeLimit, parse_xml
 from models.errors import InputError, unknown
 
 _ENDLESS = "Look for a macro or an include that calls itself, or a loop that is too long."
@@ -44,7 +44,7 @@ def _expand(root: Element, given: dict[str, str], reading: Reading) -> Element:
     xacro.init_stacks(str(root.path.resolve()))
     # The library has no hooks, so its functions are replaced.
     with (
-        mock.patch.multiple(xacro, parse=files.parse, abs_filename_spec=files.locate),
+        mock.patch.multiple(xacro, parse=files.parse, abs_filename_spec=files.locate, get_include_files=files.included),
         mock.patch.object(xacro, "open", files.open_yaml, create=True),
         mock.patch.object(substitution_args, "_eval_find", _package),
         mock.patch.dict(substitution_args._eval_dict, find=_package),
@@ -97,13 +97,18 @@ class _Files:
         self._finder = FileFinder(path, reading)
         self._not_found: dict[str, NotFoundError] = {}
 
+    def included(self, written: str, symbols: object) -> list[str]:
+        """The files of an include. The library would also take brackets in the robot's own folder for a pattern."""
+        name, including = xacro.eval_text(written, symbols), Path(xacro.filestack[-1])
+        if not re.search(r"[*?[]", name) or (including.parent / name).is_file():
+            return [self.locate(name)]
+        if not (matches := self._finder.find_pattern(name, including)):
+            self._reading.warn("matches no file, so nothing was included for it", name)
+        return [str(match) for match in matches]
+
     def locate(self, name: str) -> str:
         if "://" not in name:
             name = str(Path(xacro.filestack[-1]).parent / name)
-        if re.search(r"[*?[]", name) and not Path(name).is_file():
-            if (pattern := self._finder.find_pattern(name)) is None:
-                self._reading.warn("matches no file, so nothing was included for it", name)
-            return str(pattern or name)
         try:
             return str(self._finder.find(name, exclude=[Path(each).resolve() for each in xacro.filestack]))
         except NotFoundError as error:
@@ -111,6 +116,8 @@ class _Files:
             return name
 
     def parse(self, _: None, name: str) -> minidom.Document:
+        if len(xacro.filestack) > MAX_FILES_DEEP:  # Python's own limit would come only after seconds
+            raise RecursionError
         if name in self._not_found:
             xacro.filestack.pop()
             raise xacro.XacroException(exc=FileNotFoundError(f"the included file {self._not_found[name]}"))

@@ -14,6 +14,7 @@ from environments.robots.text_files import MEGABYTE
 from models.errors import InputError
 
 MAX_BYTES = 10 * MEGABYTE
+MAX_FILES_DEEP = 20  # of includes within includes
 TEXT = "#text"  # the tag of a run of text between elements, which is in its attribute "value"
 _MAX_ELEMENTS = 100_000
 _MAX_DEPTH = 100
