@@ -44,6 +44,7 @@ def compile_robot(sources: Sources, reading: Reading) -> Compiled:
     geoms = root.find_all("geom")
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     colliding = [geom for geom in geoms if geom.contype or geom.conaffinity or geom.name in paired]
+    _drop_pairs_with_the_scene(spec, {geom.name for geom in geoms}, reading)
     meshes = _Meshes(spec, sources, reading)
     for geom in geoms:
         if geom.type in _TERRAIN:
@@ -90,6 +91,17 @@ def _robot(spec: mujoco.MjSpec, sources: Sources, reading: Reading) -> mujoco.Mj
     if links > MAX_LINKS:
         raise sources.error(root.info, f"there are {links} links. A robot needs between 1 and {MAX_LINKS}.")
     return root
+
+
+def _drop_pairs_with_the_scene(spec: mujoco.MjSpec, robots_geoms: set[str], reading: Reading) -> None:
+    """A robot's file may pair its feet with a floor that only the scene file, which includes it, has."""
+    known = {geom.name for geom in spec.geoms}
+    for pair in spec.pairs:
+        ends = (pair.geomname1, pair.geomname2)
+        if absent := [name for name in ends if name not in known]:
+            spec.delete(pair)
+            if robots_geoms.isdisjoint(ends):  # then a foot may be misspelt, and lose its collision shape
+                reading.warn("a <pair> names this geom, which the file does not have; left out", *absent)
 
 
 def _label(body: mujoco.MjsBody) -> str:
