@@ -1,0 +1,84 @@
+"""A hanging robot moves in our engines as it does when MuJoCo simulates its file."""
+
+import mujoco
+import numpy as np
+import pytest
+
+from environments.physics.parameters import CONTROL_DT, PHYSICS_DT
+from environments.physics.simulator import Simulator
+from environments.robots.load import load_robot
+from tests.paths import DATA
+
+GO2 = DATA / "robots" / "go2_mjcf" / "go2.xml"
+TOLERANCE = 0.01  # rad
+
+STEPS_DIFFER = pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="our step is 5 ms and the file's 2 ms. On this sweep MuJoCo differs from itself by over 0.01 rad for that",
+)
+
+pytestmark = [
+    pytest.mark.usefixtures("in_process"),
+    pytest.mark.parametrize("engine", ["mujoco", "compiled"]),
+    pytest.mark.parametrize(
+        "timestep", [pytest.param(PHYSICS_DT, id="our step"), pytest.param(None, id="its step", marks=STEPS_DIFFER)]
+    ),
+]
+
+
+def sweep(robot):
+    """(steps, joints): 3 s of targets, 0.3 rad to either side of standing, at 1 to 3 Hz."""
+    rates = np.linspace(1, 3, len(robot.joints))
+    return robot.default_pose + 0.3 * np.sin(2 * np.pi * CONTROL_DT * np.outer(np.arange(150), rates))
+
+
+def in_trotline(robot, engine, targets):
+    simulator, angles = Simulator(robot, engine, 1, np.random.default_rng(0), fixed_base=True), []
+    for target in targets:
+        simulator.step(target[None])
+        angles.append(simulator.motion.joint_pos[0])
+    simulator.close()
+    return np.array(angles)
+
+
+def in_mujoco(path, timestep, robot, targets):
+    """Of `robot`, only the joints' names, the starting pose and the PD gains are used."""
+    spec = mujoco.MjSpec.from_file(str(path))
+    for geom in [geom for geom in spec.geoms if geom.meshname]:  # the Go2's are visual, and their files are absent
+        spec.delete(geom)
+    for part in (*spec.meshes, *spec.keys, spec.joints[0]):  # without its free joint, the trunk hangs
+        spec.delete(part)
+    spec.option.timestep = timestep or spec.option.timestep
+    model = spec.compile()
+    data, angles = mujoco.MjData(model), []
+    joints = [model.joint(name).id for name in robot.joint_names]
+    motors = [model.actuator_trnid[:, 0].tolist().index(joint) for joint in joints]
+    data.qpos[joints] = robot.default_pose
+    for target in targets:
+        for _ in range(round(CONTROL_DT / model.opt.timestep)):
+            torque = robot.actuator.kp * (target - data.qpos[joints]) - robot.actuator.kd * data.qvel[joints]
+            data.ctrl[motors] = torque / model.actuator_gear[motors, 0]
+            mujoco.mj_step(model, data)
+        angles.append(data.qpos[joints])
+    return np.array(angles)
+
+
+def largest_difference(path, timestep, engine):
+    robot = load_robot(path)
+    targets = sweep(robot)
+    theirs = in_mujoco(path, timestep, robot, targets)
+    assert np.ptp(theirs, axis=0).min() > 0.2
+    return np.abs(in_trotline(robot, engine, targets) - theirs).max()
+
+
+@pytest.mark.skipif(not GO2.is_file(), reason="the Go2's MJCF in ../shared/data/robots is absent")
+def test_the_go2(timestep, engine):
+    assert largest_difference(GO2, timestep, engine) < TOLERANCE
+
+
+def test_a_made_up_robot_with_turned_bodies_and_shifted_joints(mjcf, timestep, engine):
+    mjcf.edit("<motor gear", '<geom conaffinity="0"/><motor gear')  # its legs pass through each other, as ours do
+    mjcf.edit('<body name="?_thigh">', '<body name="?_thigh" euler="0 10 0">')
+    mjcf.edit('<joint name="?_knee"', '<joint name="?_knee" pos="0.01 0 0.02" ref="-20"')
+    assert largest_difference(mjcf.save(), timestep, engine) < TOLERANCE
