@@ -1,6 +1,7 @@
 """What MuJoCo can model and Trotline cannot. It is refused on the robot, and ignored on the rest of a scene."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import mujoco
 import numpy as np
@@ -20,7 +21,7 @@ _OTHER_TRANSMISSIONS = {
 _LAGS = (mujoco.mjtDyn.mjDYN_FILTER, mujoco.mjtDyn.mjDYN_FILTEREXACT)
 _USE_A_MOTOR = "Use a <motor>, <position> or <velocity> actuator on a joint"
 
-Part = mujoco.MjsActuator | mujoco.MjsEquality | mujoco.MjsJoint | mujoco.MjsTendon
+Part: TypeAlias = mujoco.MjsActuator | mujoco.MjsEquality | mujoco.MjsJoint | mujoco.MjsTendon
 
 
 def refuse_unsupported(robot: Compiled, reading: Reading) -> None:
