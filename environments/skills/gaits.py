@@ -24,6 +24,11 @@ def crouch(s: State) -> np.ndarray:
     return height_error(s) / s.robot.height
 
 
+def off_turn(s: State) -> np.ndarray:
+    """`track_yaw` is nearly flat far from the command, so a pacing robot would never learn to turn."""
+    return terms.yaw_error(s) / s.robot.gait.command_range[2, 1]
+
+
 def lean(s: State) -> np.ndarray:
     """As `terms.lean`, from the pose that has the commanded height."""
     gait = s.robot.gait
@@ -41,13 +46,16 @@ def change_gaits(robot: Robot) -> Task:
         "height_offset": (round(-0.2 * robot.height, 3), round(0.03 * robot.height, 3)),
     }
     ranges, eased = task.command.ranges | style, ("side_phase", "hind_phase", "height_offset")
-    command = replace(task.command, ranges=ranges, presets=GAITS, eased=eased, seconds=(1.5, 4.0))
+    command = replace(task.command, ranges=ranges, presets=GAITS, eased=eased, seconds=(1.5, 4.0), easing_seconds=0.9)
     weights = {
         "bounce": -0.1,
-        "sway": -0.05,
+        "sway": -0.2,
+        "tilt": -15.0,  # or a bound or a pronk pitches over its front feet
         "posture": -0.01,
         "action_change": -0.2,
         "track_speed": 3.0,
+        "track_yaw": 2 * task.rewards["track_yaw"].weight,
+        "alive": 2.0,
         "racing": -2.0,
         "feet_up": 0.0,
     }
@@ -76,7 +84,12 @@ def change_gaits(robot: Robot) -> Task:
             height_by={"height_offset": 1.0},
         ),
         rewards=rewards
-        | {"footfalls": Reward(terms.footfalls, 6.0), "crouch": Reward(crouch, -4.0), "lean": Reward(lean, -1.0)},
+        | {
+            "footfalls": Reward(terms.footfalls, 6.0),
+            "off_turn": Reward(off_turn, -1.0),
+            "crouch": Reward(crouch, -4.0),
+            "lean": Reward(lean, -1.0),
+        },
         metrics=task.metrics
         | {"footfalls": Metric(terms.footfalls, "settled"), "height_error": Metric(height_error, "settled")},
         marks=tuple(marks),
