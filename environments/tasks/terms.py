@@ -179,6 +179,12 @@ def clearance(s: State) -> np.ndarray:
     return _square(np.maximum(0.7 * s.lift - s.motion.foot_height / height, 0))
 
 
+def stamp(s: State) -> np.ndarray:
+    """Feet that come down fast near the ground. Engines differ most in such blows, and real ground differs more."""
+    falling = np.minimum(s.motion.foot_velocity[..., 2], 0) / _swing_speed(s)
+    return _dot(falling**2, np.clip(1 - s.motion.foot_height / s.robot.gait.clearance, 0, 1))
+
+
 def collision(s: State) -> np.ndarray:
     """Bodies that press on the ground, other than the feet with their shins."""
     others = np.delete(s.contact_force, [leg.joints[-1] + 1 for leg in s.robot.legs], axis=1)
@@ -197,9 +203,9 @@ def feet_up(s: State) -> np.ndarray:
 
 
 def feet_together(s: State) -> np.ndarray:
-    """Left and right feet that are nearer, across the trunk, than 0.3 of its height: 1 for a pair that is in line."""
+    """Left and right feet that are nearer, across the trunk, than 0.2 of its height: 1 for a pair that is in line."""
     feet, leftward = s.motion.foot_position, s.motion.rotation[:, None, :, 1]
-    return np.maximum(1 - _dot(feet[:, ::2] - feet[:, 1::2], leftward) / (0.3 * s.robot.height), 0).sum(axis=1)
+    return np.maximum(1 - _dot(feet[:, ::2] - feet[:, 1::2], leftward) / (0.2 * s.robot.height), 0).sum(axis=1)
 
 
 def fidget(s: State) -> np.ndarray:

@@ -90,6 +90,7 @@ def _on_two_legs(task: Task) -> Task:
     """Each foot must be up or down in its turn, or it would shuffle or hop. It may step to keep its balance."""
     rewards = _reweighted(task, tilt=-4.0, posture=-0.04, slip=-0.6, fidget=-0.3, lean=-0.3, feet_up=-0.2)
     rewards |= {"footfalls": Reward(terms.footfalls, 1.0), "feet_together": Reward(terms.feet_together, -1.0)}
+    rewards |= {"stamp": Reward(terms.stamp, -2.0)}
     about = "the share of the time that the feet are up and down in turn"
     return replace(
         task,

@@ -18,7 +18,7 @@ _STRIDE_SPEED = 0.4  # likewise, for the hip in stance; it comes back faster
 _ACTION_SCALE, _SIDE_ACTION_SCALE = 0.25, 0.15  # rad
 _WHEEL_ACTION_SCALE = 0.25  # of the top speed
 _ROLLING_SPEED = 0.6  # of a wheel's no-load speed
-_SOLE_PACE, _BIPED_SPEED = 0.8, 0.47  # of a quadruped's frequency, and of its speed
+_SOLE_PACE, _BIPED_SPEED = 0.9, 0.47  # of a quadruped's frequency, and of its speed
 
 
 def build_gait(
