@@ -48,3 +48,4 @@ class Description:
     pose: dict[str, float] = field(default_factory=dict)  # by joint: a keyframe
     missing_meshes: dict[str, str] = field(default_factory=dict)  # by link: the error, should that link matter
     is_tuned: bool = False  # its damping and friction were written for a simulator like ours, and are no placeholders
+    states_speeds: bool = True  # its format has a place for a motor's top speed, so one that is missing is a flaw

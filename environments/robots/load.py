@@ -16,6 +16,7 @@ from environments.robots.defaults.stance import check_knees, check_pose, keyfram
 from environments.robots.description import Description
 from environments.robots.formats import read_description
 from environments.robots.model import SENSORS, Robot
+from environments.robots.resizing import resized
 from environments.robots.robot_file import FORMAT, ActuatorSettings, RobotFile, StanceSettings, read_robot_file
 from environments.robots.text_files import Reading
 from environments.robots.toml_files import by_joint
@@ -56,7 +57,7 @@ def load(source: str | Path) -> Loaded:
     if path.suffix.lower() == ".toml":
         settings = read_robot_file(path, reading)
         path = path.resolve().parent / Path(settings.urdf).expanduser()
-    described = read_description(path, settings.xacro, reading)
+    described = resized(read_description(path, settings.xacro, reading), settings.scale)
     skeleton = build_skeleton(described, settings, reading)
     if settings.mass:
         skeleton = skeleton.weighing(settings.mass)
@@ -87,7 +88,7 @@ def _assemble(described: Description, skeleton: Skeleton, settings: RobotFile, r
     check_build(name, scale.mass, scale.length, reading)
     pose = _pose(skeleton, chains, bool(described.pose), settings.stance, reading)
     skeleton = replace(skeleton, joints=with_losses(skeleton, scale, settings.joints, described.is_tuned, reading))
-    actuator = build_actuator(skeleton, scale, settings.actuator, reading)
+    actuator = build_actuator(skeleton, scale, settings.actuator, described.states_speeds, reading)
     check_strength(chains, pose, scale.mass, actuator, reading)
     gait = build_gait(skeleton, chains, pose, scale, actuator.speed_limit, settings.gait, settings.commands, reading)
     mirror_joint, mirror_sign = mirror(skeleton.joints, skeleton.legs, pose)
@@ -115,7 +116,9 @@ def _pose(
     is_asked_for = settings.knees or settings.height
     if np.isnan(pose).any():
         skeleton = replace(skeleton, rest=np.where(np.isnan(pose), skeleton.rest, pose))  # arms shift the weight
-        guess = keyframe_pose(skeleton, chains) if has_keyframe and not is_asked_for else None
+        guess = None
+        if has_keyframe and not is_asked_for and (guess := keyframe_pose(skeleton, chains)) is None:
+            reading.warn("the keyframe is not level, or leaves no room for a step, so the standing pose was guessed")
         if guess is None:
             guess = standing_pose(skeleton, chains, settings.knees, settings.height, reading)
         pose = np.where(np.isnan(pose), guess, pose)

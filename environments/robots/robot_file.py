@@ -83,6 +83,7 @@ class RobotFile(Table):
     urdf: str
     name: Annotated[str, Field(min_length=1)] | None = None
     mass: Annotated[float, Field(ge=0.01, le=1e4)] | None = None
+    scale: Annotated[float, Field(ge=1e-4, le=1e3)] = 1.0
     forward: Axis | None = None
     up: Axis | None = None
     turn: Annotated[float, Field(ge=-2 * np.pi, le=2 * np.pi)] | None = None

@@ -41,6 +41,7 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
         *_entry("Relative to this file.", "urdf", _relative(loaded.urdf, folder)),
         f"name = {_toml(robot.name)}",
         *_entry("kg. Scales every link.", "mass", settings.mass or round(robot.mass, 3), bool(settings.mass)),
+        *_entry("Multiplies every length, if the robot was drawn at the wrong size.", "scale", settings.scale),
         *_entry("The axes of the root link that point forward and up.", "forward", settings.forward),
         f"up = {_toml(settings.up)}",
         *_entry("rad to the left of `forward`, where the front lies between two axes.", "turn", settings.turn),

@@ -19,7 +19,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     robot = subparsers.add_parser("robot", help="write a robot file, or check a robot")
     commands = robot.add_subparsers(dest="robot_command", metavar="COMMAND", required=True)
 
-    about = "write what is guessed from a URDF as a robot file to edit"
+    about = "write what is guessed from a robot's description as a robot file to edit"
     parser = commands.add_parser("init", help=about, description=about)
     parser.add_argument("urdf", help="a URDF, xacro or MJCF file, or a built-in robot's name")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: NAME.toml in this folder")
@@ -121,7 +121,8 @@ def _describe(robot: "Robot") -> None:
         for j in joints:
             joint = robot.joints[j]
             angles = (joint.lower, robot.default_pose[j], joint.upper)
-            motor = (actuator.kp[j], actuator.kd[j], actuator.torque_limit[j], actuator.speed_limit[j])
+            kp = 0.0 if robot.is_wheel[j] else actuator.kp[j]
+            motor = (kp, actuator.kd[j], actuator.torque_limit[j], actuator.speed_limit[j])
             cells = [f"{angle:8.2f}" for angle in angles] + [f"{value:8.4g}" for value in motor]
             print(f"{place:12} {joint.name:{width}}{''.join(cells)}")
     print()

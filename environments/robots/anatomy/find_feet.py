@@ -11,7 +11,7 @@ from environments.robots.model import Body, Leg, Shape
 from environments.robots.text_files import Reading
 from models.errors import InputError
 
-_RADIUS = 0.1  # of the shank's length, for a foot that the URDF gives no shape
+_RADIUS = 0.1  # of the shank's length, for a foot that the file gives no shape
 _SOLE = np.radians(np.linspace(-70, 70, 29))  # the directions, off the shank's, that meet the ground
 _ROUND = 0.9  # a wheel's least radius over its greatest
 _SHORTEST_SOLE, _SOLE_DEPTH = 0.12, 0.008  # of the leg's length. What is this near a sole's plane belongs to it
@@ -44,7 +44,7 @@ def find_sole(body: Body, axes: np.ndarray, leg_length: float) -> Leg | None:
     if len(points) > 3:
         facets = -ConvexHull(points, qhull_options="QJ").equations[:, :3]
         normals += list(facets[facets @ axes[2] > _STEEPEST_SOLE])
-    soles = []
+    soles: list[tuple[float, np.ndarray, np.ndarray, np.ndarray, float, float]] = []
     for normal in normals:
         along = axes[0] - normal * (axes[0] @ normal)
         frame = np.array([along, np.cross(normal, along), normal * np.linalg.norm(along)]) / np.linalg.norm(along)

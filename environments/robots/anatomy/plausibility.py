@@ -21,8 +21,8 @@ def checked_size(described: Description) -> float:
     size = float(np.linalg.norm(np.ptp(_hinges(described), axis=0)))
     if not 0.02 < size < _MAX_SIZE:
         raise InputError(
-            f"the joints of {described.name} span {size:.3g} m. A URDF is in metres: check the <origin> of each "
-            "joint, and divide by 1000 if they are in millimetres."
+            f"the joints of {described.name} span {size:.3g} m. Lengths must be in metres: check where each joint "
+            "is placed. If all are in millimetres, set `scale = 0.001` in a robot file."
         )
     for link in described.links.values():
         for shape in link.shapes:
@@ -40,13 +40,13 @@ def checked_size(described: Description) -> float:
 def check_build(name: str, mass: float, leg_length: float, reading: Reading) -> None:
     if mass > _BUILD[1] * leg_length**3:
         raise InputError(
-            f"{name} weighs {mass:.4g} kg with legs {leg_length:.2g} m long. A URDF is in kilograms: "
-            "divide its masses by 1000 if they are in grams."
+            f"{name} weighs {mass:.4g} kg with legs {leg_length:.2g} m long. Masses must be in kilograms: "
+            "divide them by 1000 if they are in grams, or give the true `mass` in a robot file."
         )
     if mass < _BUILD[0] * leg_length**3:
         reading.warn(
             f"no robot of {mass:.2g} kg has legs {leg_length:.2g} m long; check that lengths are in metres, "
-            "or give its true `mass` in a robot file"
+            "or give its true `scale` or `mass` in a robot file"
         )
 
 

@@ -25,7 +25,8 @@ def find_roles(described: Description, settings: RobotFile, trunk: str, reading:
     joints = {joint.name: joint for joint in described.joints}
     movable = [name for name, joint in joints.items() if joint.kind != "fixed"]
     hinges = [name for name, joint in joints.items() if joint.is_hinge]
-    roles, angles = {}, {name: _nearest(joints[name], described.pose.get(name, 0.0)) for name in movable}
+    roles: dict[str, str] = {}
+    angles = {name: _nearest(joints[name], described.pose.get(name, 0.0)) for name in movable}
     for role, patterns, names in (("drive", settings.drive, hinges), ("hold", settings.hold, hinges)):
         roles |= dict.fromkeys(_matching(patterns, names, "revolute or continuous joint", role), role)
     for pattern in sorted(settings.lock, key=lambda pattern: pattern in joints):

@@ -31,7 +31,7 @@ def finish_joints(skeleton: Skeleton, settings: JointSettings, reading: Reading)
     limits = np.where(np.c_[is_free], (-np.inf, np.inf), [(joint.lower, joint.upper) for joint in skeleton.joints])
     lower = by_joint(limits[:, 0], settings.lower, names, "joints.lower").tolist()
     upper = by_joint(limits[:, 1], settings.upper, names, "joints.upper").tolist()
-    unset = np.isnan([by_joint(np.nan, table, names, "") for table in (settings.lower, settings.upper)]).any(axis=0)
+    unset = np.isnan(np.maximum(*(by_joint(np.nan, table, names, "") for table in (settings.lower, settings.upper))))
     for j, (name, low, high) in enumerate(zip(names, lower, upper, strict=True)):
         if low >= high:
             raise InputError(f"`joints.lower` of {name} ({low:g}) must be below `joints.upper` ({high:g}).")
@@ -68,7 +68,9 @@ def usual_kp(scale: Scale, legs: tuple[Leg, ...], torque_limit: np.ndarray) -> n
     return kp
 
 
-def build_actuator(skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, reading: Reading) -> Actuator:
+def build_actuator(
+    skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, states_speeds: bool, reading: Reading
+) -> Actuator:
     names = [joint.name for joint in skeleton.joints]
     servo = settings.kind == "servo"
     key = "actuator.stall_torque" if servo else "actuator.torque_limit"
@@ -82,6 +84,8 @@ def build_actuator(skeleton: Skeleton, scale: Scale, settings: ActuatorSettings,
     for leg in skeleton.legs:
         if leg.wheel:
             usual[leg.joints[-1]] = tidy(_WHEEL_SPEED * scale.speed / leg.foot_radius)
+    if not (states_speeds or servo):  # a servo's torque depends on its speed, so that guess is always told
+        given = np.where(np.isnan(given) & (speeds == 0), usual, given)
     is_plausible = (_PLAUSIBLE_VELOCITY[0] <= speeds) & (speeds <= _PLAUSIBLE_VELOCITY[1])
     speed = _choose(given, skeleton, "velocity", is_plausible, usual, "actuator.speed", reading)
     if not servo:

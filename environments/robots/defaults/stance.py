@@ -18,6 +18,8 @@ _ON_SOLES, _ON_POINTS = (0.94, 0.9, 0.96, 0.85), (0.85, 0.8, 0.9)
 _MARGIN = 0.1  # rad between a joint and its limit
 _OFF_CENTRE = 0.15  # of the way from the feet's middle to the front feet
 _HALF_WIDTH = 0.43  # of the height; on a narrower track the trot rocks a robot over sideways
+_BENT, _SLIGHTLY_BENT = 0.4, 0.15  # about the sine of a knee's angle, as drawn
+_MOST_DROOP = 0.3  # rad that a lifted sole may tilt, where its ankle meets a limit
 _MOST_GRID = 16_000  # poses that are tried for a leg
 # Which way the front and the hind knees point along x.
 KNEES = {"backward": (-1, -1), "forward": (1, 1), "inward": (-1, 1), "outward": (1, -1)}
@@ -34,7 +36,11 @@ def standing_pose(
     """Feet level and under the hips, unless the weight is far from their middle or their track is narrow."""
     is_biped = len(chains) == 2
     ways = [KNEES[knees][2 * i >= len(chains) > 2] if knees else None for i in range(len(chains))]
-    stances = [_LegStance(chain, way, usual_clearance(chains)) for chain, way in zip(chains, ways, strict=True)]
+    bent = _SLIGHTLY_BENT if _is_mirrored_lengthwise(chains) else _BENT
+    stances = [
+        _LegStance(chain, way, skeleton.rest[chain.index], bent, usual_clearance(chains))
+        for chain, way in zip(chains, ways, strict=True)
+    ]
     extensions = (*(() if not is_biped else _ON_POINTS if chains[0].leg.sole is None else _ON_SOLES), *_EXTENSIONS)
     heights = [height] if height else [min(stance.height_at(e) for stance in stances) for e in extensions]
     rest = _at_rest(skeleton)
@@ -61,7 +67,7 @@ def standing_pose(
     wanted = (f" at a height of {height:g} m" if height else "") + (f" with knees {knees}" if knees else "")
     raise InputError(
         f"no pose within the joint limits puts the feet level under the hips{wanted}. Check the limits "
-        "(in radians) and axes in the URDF, or change [stance] in a robot file, where `pose` sets the angles."
+        "and axes of the joints, or change [stance] in a robot file, where `pose` sets the angles."
     )
 
 
@@ -110,7 +116,7 @@ def check_knees(chains: list[LegChain], pose: np.ndarray, reading: Reading) -> N
 
 
 def swing(chains: list[LegChain], pose: np.ndarray, clearance: float) -> np.ndarray | None:
-    """By joint, what lifts each foot straight up; None if a leg cannot lift that far."""
+    """By joint, what lifts each foot straight up; None if a leg cannot lift that far. A sole may droop a little."""
     lifted = pose.copy()
     for chain in chains:
         if (angles := _lifted(chain, pose[chain.index], clearance)) is None:
@@ -125,6 +131,12 @@ def _at_rest(skeleton: Skeleton) -> np.ndarray:
     return pose
 
 
+def _is_mirrored_lengthwise(chains: list[LegChain]) -> bool:
+    """Whether the hind legs are drawn as the front ones turned round. Then even a slight bend is meant."""
+    front, hind = (_knee_offset(chain, _rest(chain))[0] for chain in (chains[0], chains[-2]))
+    return bool(front * hind < 0)
+
+
 def _knee_offset(chain: LegChain, angles: np.ndarray) -> np.ndarray:
     points, _ = chain.place(angles)
     return points[chain.knee] - (points[chain.hip] + points[chain.ankle]) / 2
@@ -134,6 +146,11 @@ def _lifted(chain: LegChain, angles: np.ndarray, clearance: float) -> np.ndarray
     target = chain.foot(angles) + np.array([0, 0, clearance])
     lifted = chain.reach(angles, target)
     reached = abs(chain.foot(lifted)[2] - target[2]) < 1e-6
+    if reached and chain.leg.sole is not None and chain.ankle < len(angles):
+        ankle = chain.ankle
+        stop = np.clip(lifted[ankle], chain.lower[ankle] + 1e-5, chain.upper[ankle] - 1e-5)
+        if abs(stop - lifted[ankle]) < _MOST_DROOP:
+            lifted[ankle] = stop
     return lifted if reached and _within(chain, lifted, 0.0) else None
 
 
@@ -158,7 +175,9 @@ def _level_pose(
 class _LegStance:
     """One leg's search. A grid over its limits finds both bends of the knee, whatever its zeros and signs."""
 
-    def __init__(self, chain: LegChain, knee_direction: int | None, clearance: float) -> None:
+    def __init__(
+        self, chain: LegChain, knee_direction: int | None, keyframe: np.ndarray, bent: float, clearance: float
+    ) -> None:
         self.chain, self._required, self._clearance = chain, knee_direction, clearance * chain.length
         rest = _rest(chain)
         points, axes = chain.place(rest)
@@ -175,8 +194,9 @@ class _LegStance:
         self._grid_bends = self._bend(self._grid_points, grid_axes)
         # Angles a full turn apart reach the same point, and the ones nearer 0 are meant.
         self._grid_costs = 0.05 * np.abs(self._grid).sum(axis=1) + np.linalg.norm(chain.foot_turn(self._grid), axis=1)
-        # A knee that is drawn bent shows which way it is meant to bend.
-        self._drawn_bend = float(self._bend(points, axes))
+        # A knee that is bent in the keyframe, or else is drawn bent, shows which way it is meant to bend.
+        bends = (float(self._bend(*chain.place(angles))) for angles in (keyframe, rest))
+        self._drawn_bend = next((bend for bend in bends if abs(bend) > bent), 0.0)
 
     def height_at(self, extension: float) -> float:
         length = 1.25 * self.chain.segments[-1] if self.chain.sprawls else self.chain.length
@@ -204,7 +224,7 @@ class _LegStance:
         x, y, z = _knee_offset(self.chain, angles)
         if self.chain.sprawls:
             return False, float(z)
-        as_drawn = abs(self._drawn_bend) > 0.4 and self._drawn_bend * self._bend(*self.chain.place(angles)) > 0
+        as_drawn = self._drawn_bend * self._bend(*self.chain.place(angles)) > 0
         return bool(as_drawn), float(2 * y * np.sign(self._hip[1]) - x if self.chain.leg.sole is None else x)
 
     def _bend(self, points: np.ndarray, axes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import mujoco
 
 from environments.robots.description import Description
 from environments.robots.mjcf.actuators import read_drives
-from environments.robots.mjcf.compiling import compile_robot
+from environments.robots.mjcf.compiling import Compiled, compile_robot
 from environments.robots.mjcf.sources import Sources
 from environments.robots.mjcf.tree import Tree
 from environments.robots.mjcf.unsupported import refuse_unsupported
@@ -26,14 +26,22 @@ def _describe(root: Element, reading: Reading) -> Description:
     refuse_unsupported(compiled, reading)
     tree = Tree(compiled, read_drives(compiled, reading), reading)
     return Description(
-        name=root.attributes.get("model", "").strip() or root.path.stem,
+        name=_name(root, compiled),
         root=next(iter(tree.links)),
         links=tree.links,
         joints=tuple(tree.joints),
         pose=_keyframe(compiled.model, tree.angle_index),
         missing_meshes=tree.missing_meshes,
         is_tuned=True,
+        states_speeds=False,
     )
+
+
+def _name(root: Element, compiled: Compiled) -> str:
+    """The model's. A scene that is only called so takes the name of the file that has the robot."""
+    name = root.attributes.get("model", "").strip() or root.path.stem
+    trunk = compiled.sources.element(compiled.spec.bodies[compiled.root].info)
+    return trunk.path.stem if trunk and name.lower().startswith("scene") else name
 
 
 def _keyframe(model: mujoco.MjModel, angle_index: dict[str, int]) -> dict[str, float]:

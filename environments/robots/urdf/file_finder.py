@@ -69,6 +69,12 @@ class FileFinder:
                 return [folder / match for match in sorted(matches)]
         return []
 
+    def is_of_an_absent_package(self, name: str) -> bool:
+        package, _ = _split(name)
+        if package in ("", self._own_package):
+            return False
+        return not any(os.path.isdir(place) for place in self._places(f"package://{package}/."))  # noqa: PTH112
+
     def _places(self, name: str) -> Iterator[Path]:
         """Where the name may point, likeliest first."""
         package, inside = _split(name)
@@ -93,7 +99,9 @@ class FileFinder:
         candidates = sorted({path for path in [*nearby, usual] if path and path.resolve() not in exclude})
         if not candidates:
             fix = "Put it below the folder of the robot's file, or correct the path"
-            if parts[0]:
+            if parts[0] and not self.is_of_an_absent_package(name):
+                fix = f"The package {parts[0]} is there, but lacks that file. Add it, or correct the path"
+            elif parts[0]:
                 fix = (
                     f"Put the package {parts[0]} beside the robot's own, add the folder that holds it to "
                     "ROS_PACKAGE_PATH, or give a relative path"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from environments.robots.geometry import merge, solid
+from environments.robots.geometry import merge, outline, solid
 from environments.robots.model import Body
 from environments.robots.text_files import Reading
 
@@ -20,7 +20,7 @@ def repair_link(link: Body, robot_mass: float, robot_size: float, reading: Readi
     moments, axes = np.linalg.eigh(link.inertia)
     gyration = np.sqrt(max(moments[-1], 0) / link.mass)
     # Sensor links often have token values, which are out of proportion but too small to matter.
-    too_large = gyration > robot_size and moments[-1] > 1e-3 * robot_mass * robot_size**2
+    too_large = gyration > _widest_gyration(link, robot_size) and moments[-1] > 1e-3 * robot_mass * robot_size**2
     too_small = gyration < 1e-3 * robot_size and link.mass > 1e-2 * robot_mass
     if gyration == 0 or too_large or too_small:
         reading.warn("inertia missing or a placeholder; estimated from the mass and shapes", link.name)
@@ -46,6 +46,12 @@ def give_mass(body: Body, robot_mass: float, robot_size: float, reading: Reading
     reading.warn("moves but has no mass; given a token one", body.name)
     mass = _TOKEN_MASS * (robot_mass or 1.0)
     return replace(body, mass=mass, inertia=mass * _inertia_per_kg(body, robot_size))
+
+
+def _widest_gyration(link: Body, robot_size: float) -> float:
+    """In m. A link's mass lies within its shapes, but those may stand for only a part of it."""
+    reaches = [np.linalg.norm(points - link.com, axis=1).max() + radius for points, radius in map(outline, link.shapes)]
+    return float(np.clip(3 * max(reaches, default=0.0), 0.5 * robot_size, robot_size))
 
 
 def _inertia_per_kg(body: Body, robot_size: float) -> np.ndarray:

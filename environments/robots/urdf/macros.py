@@ -13,12 +13,14 @@ import xacro
 from xacro import substitution_args
 
 from environments.robots.text_files import Reading
+from environments.robots.urdf.absent_packages import AbsentPackages, MissingIncludeError, is_whole
 from environments.robots.urdf.bounded import run_bounded
 from environments.robots.urdf.file_finder import FileFinder, NotFoundError
 from environments.robots.urdf.xml_tree import MAX_BYTES, MAX_FILES_DEEP, TEXT, Element, SizeLimit, parse_xml
 from models.errors import InputError, unknown
 
 _ENDLESS = "Look for a macro or an include that calls itself, or a loop that is too long."
+_SWITCH = re.compile(r"^\s*\$\(arg\s+([^\s)]+)\s*\)\s*$")
 _NEVER_READ = ("visual", "gazebo", "transmission", "material")
 
 
@@ -38,26 +40,31 @@ def expand(root: Element, arguments: Mapping[str, str], reading: Reading) -> Ele
 
 
 def _expand(root: Element, given: dict[str, str], reading: Reading) -> Element:
-    arguments = _Arguments(given)
+    arguments = _Arguments(given, reading)
     files = _Files(root.path, arguments, reading)
     document = files.as_document(root)
+    absent = AbsentPackages(root.path, reading)
     xacro.init_stacks(str(root.path.resolve()))
     # The library has no hooks, so its functions are replaced.
     with (
         mock.patch.multiple(xacro, parse=files.parse, abs_filename_spec=files.locate, get_include_files=files.included),
         mock.patch.object(xacro, "open", files.open_yaml, create=True),
+        mock.patch.multiple(xacro, process_include=absent.include, handle_macro_call=absent.call),
         mock.patch.object(substitution_args, "_eval_find", _package),
         mock.patch.dict(substitution_args._eval_dict, find=_package),
     ):
         try:
             xacro.process_doc(document, mappings=arguments)
         except Exception as error:  # an expression can raise anything
-            raise _explain(error, root) from None
+            raise _explain(error, root, absent.first_error) from None
     for name in given:
         if name not in arguments.known:
             raise unknown("xacro argument", name, arguments.known, f"for {root.path}")
     assert document.documentElement
-    return _from_dom(document.documentElement, SizeLimit(), 1)
+    expanded = _from_dom(document.documentElement, SizeLimit(), 1)
+    if absent.first_error and not is_whole(expanded):
+        raise _explain(absent.first_error, root)
+    return expanded
 
 
 def _package(name: str) -> str:
@@ -68,15 +75,20 @@ def _package(name: str) -> str:
 class _Arguments(dict[str, str]):
     """The arguments' values, and in `known` the names that the files declare or use."""
 
-    def __init__(self, given: dict[str, str]) -> None:
+    def __init__(self, given: dict[str, str], reading: Reading) -> None:
         super().__init__(given)
         self.known: set[str] = set()
+        self.switches: set[str] = set()  # those that are a whole condition. Launch files often give their only value
+        self._reading = reading
 
     def __contains__(self, name: object) -> bool:
         self.known.add(str(name))
         return super().__contains__(name)
 
     def __getitem__(self, name: str) -> str:
+        if name not in self and name in self.switches:
+            self._reading.warn("this xacro switch has no default; taken as false (see [xacro] in a robot file)", name)
+            return "false"
         if name not in self:
             raise _NoValueError(
                 f'the xacro argument {name!r} has no value. Set {name} = "..." under [xacro] in a robot file.'
@@ -120,7 +132,7 @@ class _Files:
             raise RecursionError
         if name in self._not_found:
             xacro.filestack.pop()
-            raise xacro.XacroException(exc=FileNotFoundError(f"the included file {self._not_found[name]}"))
+            raise xacro.XacroException(exc=MissingIncludeError(f"the included file {self._not_found[name]}", name))
         return self.as_document(parse_xml(self._reading.read_text(Path(name), "included file", MAX_BYTES), Path(name)))
 
     def open_yaml(self, name: str) -> io.StringIO:
@@ -140,6 +152,8 @@ class _Files:
         for key, value in element.attributes.items():
             node.setAttribute(key, value)
         for child in element.children:
+            if child.tag in ("xacro:if", "xacro:unless"):
+                self._arguments.switches.update(_SWITCH.findall(child.attributes.get("value", "")))
             if child.tag == "xacro:arg":
                 self._arguments.known.add(child.text("name"))
                 if "default" not in child.attributes:  # the library insists on one
@@ -165,8 +179,11 @@ def _from_dom(node: minidom.Element, limit: SizeLimit, depth: int) -> Element:
     return element
 
 
-def _explain(error: Exception, root: Element) -> Exception:
-    """The library's errors have no line, but its stack has the node that it was working on."""
+def _explain(error: Exception, root: Element, left_out: Exception | None = None) -> Exception:
+    """The library's errors have no line, but its stack has the node that it was working on.
+
+    `left_out` is the error of an include that was passed over, which may have defined what is now missing.
+    """
     nodes = [frame.f_locals.get("node") for frame, _ in traceback.walk_tb(error.__traceback__)]
     element = next((_source(node) for node in reversed(nodes) if isinstance(node, minidom.Element)), root)
     for cause in _causes(error):
@@ -176,6 +193,8 @@ def _explain(error: Exception, root: Element) -> Exception:
             return element.error(f"the expansion does not end. {_ENDLESS}")
         if isinstance(cause, _NoValueError | FileNotFoundError):
             return element.error(str(cause))
+    if left_out and re.search("not defined|undefined", str(error), re.IGNORECASE):
+        return _explain(left_out, root)
     problem = " ".join(str(error).split())[:500] or type(error).__name__
     return element.error(
         f"xacro cannot expand <{element.tag}>: {problem.removesuffix('.')}. Correct it or, if this file is only "

@@ -9,7 +9,9 @@ from PIL import Image
 
 from environments.physics.parameters import CONTROL_DT, ENGINES
 from environments.physics.simulator import Simulator
+from environments.robots.geometry import outline
 from environments.robots.load import load_robot
+from environments.robots.sticks import with_sticks
 from models.errors import InputError
 from trotline.commands import robot as robot_tools
 
@@ -59,3 +61,11 @@ def test_the_guessed_trot_keeps_a_robot_up_with_no_feedback(make_dog, engine, so
             lift = np.maximum(sides * np.sin(2 * np.pi * robot.gait.frequency * time), 0)
             simulator.step((robot.default_pose + lift * robot.gait.swing)[None])
             assert simulator.motion.height[0] > 0.7 * robot.height and simulator.motion.gravity[0, 2] < -0.9
+
+
+def test_a_body_with_no_shape_is_drawn_as_a_rod_to_its_next_joint(dog):
+    dog.remove("?_thigh", "collision")
+    robot = dog.load()
+    drawn = with_sticks(robot)
+    np.testing.assert_allclose(outline(*drawn.bodies[2].shapes)[0], [(0, 0, 0), (0, 0, -0.2)], atol=1e-12)
+    assert drawn.bodies[3] is robot.bodies[3]

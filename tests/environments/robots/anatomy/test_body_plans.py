@@ -89,3 +89,11 @@ def test_init_writes_patterns_that_load_as_the_same_robot(example_robot, tmp_pat
 def test_check_does_not_fail_a_biped_for_toppling(path, feet, tmp_path, capsys):
     assert main(["robot", "check", str(DATA / "robots" / path), "--picture", str(tmp_path / "it.png")]) == 0
     assert f"2 legs, on {feet}" in capsys.readouterr().out
+
+
+def test_a_stiff_ankle_lets_the_sole_droop_and_does_not_lower_the_step(example_robot):
+    free = load_robot(example_robot("humanoid"))
+    lifted = (free.default_pose + free.gait.swing)[4]
+    stiff = load_robot(example_robot("humanoid", f'[joints]\nlower = {{ "*_ankle_pitch" = {lifted + 0.1} }}'))
+    assert (stiff.gait.clearance, stiff.warnings) == (free.gait.clearance, free.warnings)
+    assert 0 < (stiff.default_pose + stiff.gait.swing)[4] - stiff.joints[4].lower < 1e-4

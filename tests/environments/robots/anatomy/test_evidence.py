@@ -83,8 +83,35 @@ def test_a_robot_that_is_too_long_for_its_mass_is_named(make_dog):
         ("far_com.urdf", "front_left_a, front_right_a, rear_left_a, rear_right_a: the centre of mass lies 1.5 m"),
         ("strong_knee.urdf", None),
         ("wheels.toml", None),
+        ("wide_limits.urdf", "over a full turn"),
+        ("mesh_nearby/dog.urdf", None),
+        ("mesh_in_assets/dog.urdf", None),
+        ("camera_from_other_package.urdf", "camera: the collision mesh was not found"),
+        ("visual_only.urdf", "its visual shapes are used"),
+        ("dashes_in_comment.urdf", None),
+        ("plain.urdf.xacro", None),
+        ("dog_mjcf.xml", "no effort limit"),
+        ("quaternion_origin.urdf", None),
     ],
 )
 def test_the_shared_cases(name, warning):
     robot = load_robot(CASES / name)
-    assert len(robot.joints) == 12 and [warning in each for each in robot.warnings] == [True] * bool(warning)
+    assert len(robot.legs) == 4 and len(robot.joints) == (8 if name == "dog_mjcf.xml" else 12)
+    assert [warning in each for each in robot.warnings] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(("hind_offset", "hind_knee"), [(-0.05, 1), (0.05, -1)])
+def test_hind_legs_that_are_drawn_as_the_front_ones_turned_round_bend_the_other_way(dog, hind_offset, hind_knee):
+    dog.set("?2", "limit", lower=-9.4, upper=9.4)
+    for leg, x in zip("bcad", (0.05, 0.05, hind_offset, hind_offset), strict=True):
+        dog.set(f"{leg}3", "origin", xyz=f"{x} 0 -0.2")
+    assert np.sign(dog.load().default_pose[2::3]).tolist() == [-1, -1, hind_knee, hind_knee]
+
+
+def test_scale_brings_a_robot_that_was_drawn_too_large_to_its_size(make_dog):
+    right, large = make_dog().load(), make_dog(size=1000).load("scale = 0.001")
+    assert large.height == pytest.approx(right.height)
+    for ours, theirs in zip(large.bodies, right.bodies, strict=True):
+        np.testing.assert_allclose(ours.inertia, theirs.inertia, atol=1e-12)
+        np.testing.assert_allclose(ours.com, theirs.com, atol=1e-12)
+        np.testing.assert_allclose(ours.shapes[0].size, theirs.shapes[0].size)

@@ -203,3 +203,21 @@ def test_the_go2(name):
     assert robot.default_pose.tolist() == [0, 0.9, -1.8] * 4
     assert robot.actuator.torque_limit.tolist() == [23.7, 23.7, 45.43] * 4
     assert {(joint.armature, joint.damping, joint.friction) for joint in robot.joints} == {(0.01, 0.1, 0.2)}
+
+
+def test_a_keyframe_that_is_passed_over_still_shows_which_way_the_knees_bend(mjcf):
+    mjcf.edit('range="-150 -15"', 'range="-150 150"')
+    mjcf.add(keyframe("home", -1.3, 2.6))
+    robot = mjcf.load()
+    np.testing.assert_allclose(robot.default_pose[1:3], (-0.8, 1.6), atol=0.1)
+    assert warned(robot, "the standing pose was guessed")
+
+
+def test_plain_motors_are_no_flaw_though_they_have_no_top_speed(mjcf):
+    robot = mjcf.load()
+    assert (robot.warnings, robot.actuator.speed_limit[0]) == ((), 21)
+
+
+def test_a_scene_that_is_only_called_so_takes_the_robots_name(mjcf):
+    mjcf.save()
+    assert load_robot(mjcf.write("scene.xml", '<mujoco><include file="dog.xml"/></mujoco>')).name == "dog"

@@ -13,6 +13,7 @@ BALLAST = """<xacro:macro name="ballast" params="name mass:=0.5 *origin">
     <parent link="trunk"/><child link="${name}"/><xacro:insert_block name="origin"/>
   </joint>
 </xacro:macro>"""
+ABSENT = '<xacro:include filename="$(find absent)/a.xacro"/>'
 ONE_BALLAST = '<xacro:ballast name="lead"><origin/></xacro:ballast>'
 
 
@@ -151,7 +152,9 @@ def test_a_plain_urdf_takes_no_arguments(dog):
     [
         ("<xacro:leg/>", "xacro cannot expand <xacro:leg>: unknown macro name"),
         ('<link name="${1 / 0}"/>', "xacro cannot expand <link>: .*division by zero"),
-        ('<xacro:include filename="$(find absent)/a.xacro"/>', "the included file .*absent/a.xacro was not found"),
+        ('<xacro:include filename="$(find dog_description)/a.xacro"/>', "the included file .*/a.xacro was not found"),
+        (f'{ABSENT}<link name="${{its_property}}"/>', "the included file .*absent/a.xacro was not found"),
+        (f'{ABSENT}<xacro:lidar/><link name="on_the_lidar"/>', "the included file .*absent/a.xacro was not found"),
         ('<xacro:include filename="dog.xacro"/>', "the expansion does not end"),
         ('<xacro:macro name="again"><xacro:again/></xacro:macro><xacro:again/>', "the expansion does not end"),
     ],
@@ -189,3 +192,21 @@ def test_an_expression_that_takes_too_much_is_stopped(xacro, monkeypatch, expres
 def test_the_size_limit_holds_for_the_expansion(xacro, in_process):
     with pytest.raises(InputError, match="over 10 MB is too large"):
         load_robot(xacro("", "${'x' * 11_000_000}"))
+
+
+@pytest.mark.parametrize(("arguments", "mass", "warnings"), [("", 10, 1), ("laden = true", 10.5, 0)])
+def test_a_switch_with_no_default_is_off_with_a_warning(xacro, in_process, arguments, mass, warnings):
+    robot = load_robot(xacro(f'{BALLAST}<xacro:if value="$(arg laden)">{ONE_BALLAST}</xacro:if>', arguments=arguments))
+    assert robot.mass == pytest.approx(mass)
+    assert [each.startswith("laden: this xacro switch") for each in robot.warnings] == [True] * warnings
+
+
+def test_a_sensor_from_an_absent_package_is_left_out_with_a_warning(xacro, in_process):
+    robot = load_robot(xacro(f'{ABSENT}<xacro:lidar parent="trunk"><origin/></xacro:lidar>{BALLAST}{ONE_BALLAST}'))
+    assert robot.mass == pytest.approx(10.5)
+    assert [each.partition(": ")[0] for each in robot.warnings] == ["package://absent/a.xacro", "lidar"]
+
+
+def test_legs_from_an_absent_package_are_an_error(tmp_path, in_process):
+    with pytest.raises(InputError, match=r"line 2: the included file .*absent/a\.xacro was not found"):
+        load_robot(write(tmp_path / "dog.xacro", f'{ABSENT}<link name="trunk"/><xacro:legs/>'))

@@ -72,3 +72,9 @@ def test_the_robot_files_mass_scales_every_link_and_the_gains(dog):
     plain, heavy = dog.load(), dog.load("mass = 20")
     np.testing.assert_allclose(heavy.bodies[2].inertia, 2 * plain.bodies[2].inertia)
     np.testing.assert_allclose(heavy.actuator.kp, 2 * plain.actuator.kp, rtol=0.03)
+
+
+def test_an_inertia_far_wider_than_its_link_is_estimated_though_the_robot_is_wider_still(dog):
+    true = dog.load().bodies[2].inertia
+    dog.set("?_thigh", "inertial/inertia", ixx=0.1, iyy=0.1, izz=0.1)  # as if its mass lay 0.45 m out
+    np.testing.assert_allclose(dog.load().bodies[2].inertia, true)

@@ -75,3 +75,12 @@ def test_a_bad_quaternion_is_named(dog, origin, message):
     add_camera(dog, **origin)
     with pytest.raises(InputError, match=rf"line \d+: .*{message}"):
         dog.load()
+
+
+@pytest.mark.parametrize(
+    ("package", "fix"), [("dog_description", "is there, but lacks"), ("absent", "Put the package")]
+)
+def test_a_missing_mesh_is_told_from_a_missing_package(dog, package, fix):
+    dog.use_mesh("trunk", f"package://{package}/meshes/trunk.stl")
+    with pytest.raises(InputError, match=fix):
+        dog.load()
