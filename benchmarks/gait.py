@@ -43,7 +43,7 @@ def main() -> None:
     np.set_printoptions(precision=3, suppress=True)
     print("velocity, m/s            ", steady("velocity").mean(axis=0))
     print("trunk height, m          ", steady("height").mean().round(3))
-    print("largest tilt, degrees    ", np.degrees(np.arccos(-steady("gravity")[:, 2])).max().round(1))
+    print("largest tilt, degrees    ", np.degrees(np.arccos(np.minimum(-steady("gravity")[:, 2], 1))).max().round(1))
     print("highest sole, m, by leg  ", steady("foot_height").max(axis=0))
     print("share on ground, by leg  ", steady("foot_contact").mean(axis=0))
     print("peak torque over limit   ", (np.abs(steady("torque")) / env.robot.actuator.torque_limit).max().round(2))

@@ -139,6 +139,11 @@ class Env(ABC):
         """Whether a fresh step costs about as little as learning from an old one again."""
         return False
 
+    @property
+    def needs_balance(self) -> bool:
+        """Whether it topples unless it is controlled, as a biped does. That takes longer to learn."""
+        return False
+
     @abstractmethod
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
         """A shard that draws on `rng` alone, and calls `alive` between the slow parts of a step."""

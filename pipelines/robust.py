@@ -14,6 +14,9 @@ PRACTICE: dict[str, Any] = {"adr_calm_prob": 0.2, "adr_harsh_prob": 0.2}
 PPO: dict[str, Any] = PRACTICE | {"critic_activation": "elu"}
 # A stumble takes most of a second to become a fall. PPO's defaults, which learn to walk soonest, see less far ahead.
 FINE_TUNING: dict[str, Any] = PPO | {"learning_rate": 3e-4, "gamma": 0.97, "gae_lambda": 0.8}
+# A biped's misplaced foot brings it down only some steps later.
+BALANCING: dict[str, Any] = {"gamma": 0.98, "gae_lambda": 0.9}
+BIPED_FACTOR = 3  # on the number of steps
 
 
 def pipeline(
@@ -27,9 +30,10 @@ def pipeline(
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, kp=kp, kd=kd, **VARIED)
     if steps is None:
-        steps = 8_000_000 if env.steps_are_cheap else 3_000_000
+        steps = for_body(env, 8_000_000 if env.steps_are_cheap else 3_000_000)
     first, student = first_controller(env, steps, recipe)
-    student = nodes.train_ppo(student, env, steps=steps * 70 // 100, name="fine_tune", sized_for=steps, **FINE_TUNING)
+    rest = steps * 70 // 100
+    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **FINE_TUNING | horizon(env))
     nodes.export(student, env)
     walking = nodes.evaluate(student, env, randomized=False)
     return {
@@ -39,11 +43,21 @@ def pipeline(
     }
 
 
+def for_body(env: nodes.Env, steps: int) -> int:
+    """A quadruped's budget, as this robot needs it."""
+    return BIPED_FACTOR * steps if env.needs_balance else steps
+
+
+def horizon(env: nodes.Env) -> dict[str, Any]:
+    return BALANCING if env.needs_balance else {}
+
+
 def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tuple[nodes.Actor, nodes.Actor]:
     """From 30% of the budget: what PPO trained, and an actor that needs only the robot's sensors. They may be one."""
-    student, settings = nodes.lstm_actor(env, blindfold=True, memory=MEMORY), PPO | {"sized_for": budget}
+    student = nodes.lstm_actor(env, blindfold=True, memory=MEMORY)
+    settings = PPO | horizon(env) | {"sized_for": budget}
     if recipe is None:
-        recipe = "distilled" if nodes.has_settings("simple_actor", "distill") else "direct"
+        recipe = "distilled" if env.needs_balance or nodes.has_settings("simple_actor", "distill") else "direct"
     if recipe == "direct":  # its steps stay large, since fine-tuning goes on from it
         student = nodes.train_ppo(student, env, steps=budget * 30 // 100, final_target_kl=0.03, **settings)
         return student, student

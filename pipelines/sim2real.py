@@ -2,7 +2,7 @@
 
 import nodes
 from pipelines.calibrate import Gain, paths_in
-from pipelines.robust import FINE_TUNING, VARIED, Recipe, first_controller
+from pipelines.robust import FINE_TUNING, VARIED, Recipe, first_controller, for_body, horizon
 
 STEPS = {"compiled": 5_000_000, "pybullet": 1_500_000, "mujoco": 2_000_000}
 STEPS_FOR_A_LOG = 14_000_000  # in the compiled engine: that controller is for a real robot
@@ -30,11 +30,8 @@ def pipeline(
         )
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, **VARIED)
     if steps is None:
-        steps = (
-            STEPS_FOR_A_LOG
-            if env.steps_are_cheap and (log or calibration)
-            else STEPS.get(getattr(env, "engine", ""), STEPS["mujoco"])
-        )
+        usual = STEPS.get(getattr(env, "engine", ""), STEPS["mujoco"])
+        steps = for_body(env, STEPS_FOR_A_LOG if env.steps_are_cheap and (log or calibration) else usual)
     real, fit, stand_in, lacking = [], {}, None, "a log of the robot walking"
     if log:
         logs = [nodes.load_log(path, env, mapping=mapping) for path in paths_in(log)]
@@ -69,7 +66,7 @@ def pipeline(
         print(f"The discriminator and the correction of the simulator are left out: they need {lacking}.", flush=True)
 
     rest = steps * 70 // 100 - residual_steps * bool(real)
-    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **FINE_TUNING)
+    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **FINE_TUNING | horizon(env))
     nodes.export(student, env)
     walking = nodes.evaluate(student, stand_in or env, randomized=False)
     return {

@@ -1,10 +1,11 @@
-"""Teach a quadruped to follow velocity commands from its own sensors, and export the controller."""
+"""Teach a robot to follow velocity commands from its own sensors, and export the controller."""
 
 from typing import Any
 
 import nodes
 from environments.tasks import walk, walk_closely
 from pipelines.calibrate import Gain
+from pipelines.robust import for_body, horizon
 
 # With many cheap steps the update is the cost, and small networks learn soonest.
 MANY_STEPS = 6_000_000
@@ -25,9 +26,9 @@ def pipeline(
     env = nodes.quadruped(robot, engine=engine, task=task, calibration=calibration, kp=kp, kd=kd, follow_gains=True)
     quick = quick and env.steps_are_cheap
     if steps is None:
-        steps = 9_000_000 if env.steps_are_cheap else 1_000_000
+        steps = for_body(env, 9_000_000 if env.steps_are_cheap else 1_000_000)
     actor = nodes.simple_actor(env, blindfold=True, **{"hidden": SMALL} if quick else {})
-    actor = nodes.train_ppo(actor, env, steps=steps, **QUICK if quick else {})
+    actor = nodes.train_ppo(actor, env, steps=steps, **horizon(env), **QUICK if quick else {})
     nodes.export(actor, env)
     walking = nodes.evaluate(actor, env)
     standing = nodes.evaluate(actor, env, command=(0, 0, 0), name="evaluate_standing")

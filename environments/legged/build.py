@@ -39,7 +39,10 @@ def describe(
     check_task(task, robot, rewards or {})
     weights = {name: float(reward.weight) for name, reward in task.rewards.items()} | dict(rewards or {})
     nominal = Physics(**{**task.terrain, **(physics or {})})
-    varied = randomization(adr, parameters_for(robot, nominal, limits or {}, calibrated) if adr else {}, limits)
+    parameters = parameters_for(robot, nominal, limits or {}, calibrated) if adr else {}
+    if task.ground and "roughness" not in (limits or {}):  # a ground has its own bumps
+        parameters.pop("roughness", None)
+    varied = randomization(adr, parameters, limits)
     ones = np.ones(len(robot.joints), np.float32)
     actions = Continuous(-ACTION_LIMIT * ones, ACTION_LIMIT * ones, 0 * ones, ones)
     env = LeggedEnv(robot, engine, maker, weights, Spaces({}, actions), nominal, randomization=varied)

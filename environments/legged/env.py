@@ -61,6 +61,10 @@ class LeggedEnv(Env):
     def steps_are_cheap(self) -> bool:
         return self.engine == "compiled"
 
+    @property
+    def needs_balance(self) -> bool:
+        return self.robot.is_biped
+
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
         return corrected(self, LeggedShard(self, count, rng, evaluation), count)
 

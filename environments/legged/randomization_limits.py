@@ -55,6 +55,8 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: b
         "imu_pitch": (0.01, 0.01),
         "sensor_noise": (0, 1.0),
     }
+    if robot.must_step:  # on level ground it would come to count on the instant at which one engine's feet land
+        mild["roughness"] = (0, 0.03 * height)
     parameters = {}
     for name, (below, above) in (reach | mild).items():
         level = level_of(nominal, name)

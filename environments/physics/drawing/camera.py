@@ -48,6 +48,8 @@ class Camera:
         self._colours |= {j + 1: _LEGS[k % 2] for k, leg in enumerate(robot.legs) for j in leg.joints}
         standing = self._posed(np.zeros(3), np.eye(3), robot.default_pose)
         self._radius = max([robot.height, *(np.linalg.norm(corners, axis=2).max() for _, corners, _ in standing)])
+        top = max((corners[..., 2].max() for _, corners, _ in standing), default=0.0)
+        self._middle = max(0.5 * robot.height, 0.45 * (robot.height + top))  # a humanoid's is at its hips
 
     def picture(self, motion: Motion, row: int, width: int, height: int, azimuth: float) -> np.ndarray:
         view = self._view(motion, row, (_FINE * width, _FINE * height), np.radians(azimuth))
@@ -76,7 +78,7 @@ class Camera:
     def _view(self, motion: Motion, row: int, size: tuple[int, int], azimuth: float) -> _View:
         """Level with gravity, so that a slope shows. It keeps its height, unless the robot is lifted."""
         (x, y, z), standing, up = motion.position[row], self._robot.height, -self._terrain.down[row]
-        target = np.array([x, y, max(self._terrain.roughness[row] / 2, z - 1.2 * standing) + 0.5 * standing])
+        target = np.array([x, y, max(self._terrain.roughness[row] / 2, z - 1.2 * standing) + self._middle])
         distance = _DISTANCE * self._radius
         if self._terrain.grid:  # from farther off, to show the steps around it
             target[2], distance = z - 0.2 * standing, 1.4 * distance
