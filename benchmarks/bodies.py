@@ -28,7 +28,7 @@ def main() -> None:
     for source in options.robots:
         robot = load_robot(source)
         for seed in options.seeds:
-            folder, began = options.results / f"robust-{Path(source).name.partition('.')[0]}-{seed}", time.time()
+            folder, began = options.results / f"robust-{robot.name}-{seed}", time.time()
             verdict = runs.train(folder, options.ranks, "robust", seed, {"robot": source})["verdict"]
             runs.show(folder.name, {"seconds": round(time.time() - began), "ready": verdict["ready"]})
             print(*(f"  {reason}\n" for reason in verdict["reasons"]), sep="", end="")
