@@ -9,7 +9,6 @@ python benchmarks/bodies.py path/to/g1_12dof.urdf --seeds 5 6 7 --push 0.3
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import runs
 from deployed import drive

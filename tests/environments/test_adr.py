@@ -9,7 +9,7 @@ from environments.legged.randomization_limits import centred, parameters_for
 from environments.physics.parameters import Physics
 from environments.physics.state import Start
 from environments.robots.load import load_robot
-from environments.tasks import walk
+from environments.tasks import Ground, tiles, walk
 from models.actor import new_actor, visible_groups
 from models.errors import InputError
 from models.networks import Mlp
@@ -217,3 +217,13 @@ def test_a_fit_narrows_neither_the_floor_nor_the_load_nor_the_pushes():
             assert moved[name].low <= usual[name].low and moved[name].high >= usual[name].high, name
         assert (moved["friction"].nominal, moved["friction"].high) == pytest.approx((1.4, 1.65))
         assert (moved["delay"].low, moved["delay"].high) == pytest.approx((0, 0.03), abs=1e-4)
+
+
+def test_only_two_point_feet_get_rough_ground_and_not_on_a_tasks_own(example_robot):
+    on_soles = load_robot(example_robot("humanoid"))
+    on_points = replace(on_soles, legs=tuple(replace(leg, sole=None) for leg in on_soles.legs))
+    assert parameters_for(on_points, Physics(), {})["roughness"] == Parameter(0, 0, 0.03 * on_soles.height, False)
+    assert "roughness" not in parameters_for(on_soles, Physics(), {}) | parameters_for(A1, Physics(), {})
+    ground = Ground({"kerb": tiles.blocks(0.02)}, levels=1)
+    env = describe(on_points, "mujoco", lambda robot: replace(walk(robot), ground=ground), adr=True)
+    assert "roughness" not in env.randomization.parameters

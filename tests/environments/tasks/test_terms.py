@@ -53,6 +53,19 @@ def test_footfalls_are_the_share_of_feet_that_follow_the_gait():
     assert terms.footfalls(state_of(lift=(0.5, 0, 0, 0.1), foot_contact=(False, True, True, True))) == 0.75
 
 
+def test_stamp_counts_feet_that_come_down_and_the_more_the_nearer_the_ground():
+    speed, lift = 0.6 * (9.81 * A1.height) ** 0.5, A1.gait.clearance
+    velocity = speed * np.array([(9, 9, -2), (0, 0, -1), (0, 0, -5), (0, 0, 5)])
+    state = state_of(foot_velocity=velocity, foot_height=lift * np.array([0, 0.75, 1.5, 0]))
+    assert terms.stamp(state) == pytest.approx([4 + 0.25])
+
+
+def test_feet_together_is_measured_across_the_trunk():
+    facing_left, gap = from_angles(np.array([[0, 0, np.pi / 2]]))[0], 0.2 * A1.height
+    feet = [(-0.25 * gap, 5, 0), (0.25 * gap, 0, 0), (-gap, 0, 0), (gap, 0, 0)]
+    assert terms.feet_together(state_of(rotation=facing_left, foot_position=feet)) == pytest.approx([0.5])
+
+
 def test_height_over_feet_is_above_the_mean_of_their_ground_wherever_they_are_lifted():
     feet = [(0, 0, 0.12), (0, 0, 0.17), (0, 0, 0.32), (0, 0, 0.32)]  # of radius 0.02
     state = state_of(position=(0, 0, 0.5), foot_position=feet, foot_height=(0, 0.05, 0, 0))

@@ -12,22 +12,11 @@ from tests.paths import DATA
 GO2 = DATA / "robots" / "go2_mjcf" / "go2.xml"
 TOLERANCE = 0.01  # rad
 
-STEPS_DIFFER = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="our step is 5 ms and the file's 2 ms. On this sweep MuJoCo differs from itself by over 0.01 rad for that",
-)
-
-pytestmark = [
-    pytest.mark.usefixtures("in_process"),
-    pytest.mark.parametrize("engine", ["mujoco", "compiled"]),
-    pytest.mark.parametrize(
-        "timestep", [pytest.param(PHYSICS_DT, id="our step"), pytest.param(None, id="its step", marks=STEPS_DIFFER)]
-    ),
-]
+pytestmark = [pytest.mark.usefixtures("in_process"), pytest.mark.parametrize("engine", ["mujoco", "compiled"])]
+with_the_go2 = pytest.mark.skipif(not GO2.is_file(), reason="the Go2's MJCF in ../shared/data/robots is absent")
 
 
-def sweep(robot):
+def shaking(robot):
     """(steps, joints): 3 s of targets, 0.3 rad to either side of standing, at 1 to 3 Hz."""
     rates = np.linspace(1, 3, len(robot.joints))
     return robot.default_pose + 0.3 * np.sin(2 * np.pi * CONTROL_DT * np.outer(np.arange(150), rates))
@@ -64,21 +53,30 @@ def in_mujoco(path, timestep, robot, targets):
     return np.array(angles)
 
 
-def largest_difference(path, timestep, engine):
+def largest_difference(path, engine, timestep):
     robot = load_robot(path)
-    targets = sweep(robot)
+    targets = shaking(robot)
     theirs = in_mujoco(path, timestep, robot, targets)
     assert np.ptp(theirs, axis=0).min() > 0.2
     return np.abs(in_trotline(robot, engine, targets) - theirs).max()
 
 
-@pytest.mark.skipif(not GO2.is_file(), reason="the Go2's MJCF in ../shared/data/robots is absent")
-def test_the_go2(timestep, engine):
-    assert largest_difference(GO2, timestep, engine) < TOLERANCE
+@with_the_go2
+def test_the_go2_at_our_step(engine):
+    assert largest_difference(GO2, engine, PHYSICS_DT) == pytest.approx(0.003, abs=0.001)
 
 
-def test_a_made_up_robot_with_turned_bodies_and_shifted_joints(mjcf, timestep, engine):
+@with_the_go2
+def test_the_go2_at_its_own_step(engine, monkeypatch):
+    """What our longer step costs, and that nothing else differs."""
+    assert largest_difference(GO2, engine, None) == pytest.approx(0.013, abs=0.001)
+    if engine == "mujoco":  # the compiled engine's step is built into it
+        monkeypatch.setattr("environments.physics.parameters.PHYSICS_DT", 0.002)
+        assert largest_difference(GO2, engine, None) == pytest.approx(0.003, abs=0.001)
+
+
+def test_a_made_up_robot_with_turned_bodies_and_shifted_joints(mjcf, engine):
     mjcf.edit("<motor gear", '<geom conaffinity="0"/><motor gear')  # its legs pass through each other, as ours do
     mjcf.edit('<body name="?_thigh">', '<body name="?_thigh" euler="0 10 0">')
     mjcf.edit('<joint name="?_knee"', '<joint name="?_knee" pos="0.01 0 0.02" ref="-20"')
-    assert largest_difference(mjcf.save(), timestep, engine) < TOLERANCE
+    assert largest_difference(mjcf.save(), engine, PHYSICS_DT) < TOLERANCE / 2
