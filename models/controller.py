@@ -38,6 +38,7 @@ class Controller:
     dead_zone: float = DEAD_ZONE  # below 0 for a robot that must keep stepping to stay up
     holds: np.ndarray | None = None  # with wheels: 0 at those, whose angles mean nothing, and 1 at other joints
     roll_by: np.ndarray | None = None  # with wheels: (commands, joints), the speeds at which they follow a command
+    driven: np.ndarray | None = None  # with joints that their motors hold: 0 at those, and 1 at the others
 
     @property
     def state_size(self) -> int:
@@ -64,7 +65,7 @@ class Controller:
         self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The joint targets, how far each leg is into its swing (0..1), and the next state."""
-        command = self.eased(xp, command, state)
+        action, command = self._heeded(action), self.eased(xp, command, state)
         stepping = self._stepping(xp, command, state)
         phase = state[:, 0:1] + self._frequency(xp, command) * self.dt
         phase = phase - xp.floor(phase)
@@ -77,6 +78,9 @@ class Controller:
     def step_height(self, command: np.ndarray) -> np.ndarray | float:
         """In m, at the top of a swing, under these eased commands: (n, 1), or one for all."""
         return self.lift
+
+    def _heeded(self, action: Tensor) -> Tensor:
+        return action if self.driven is None else action * self.driven
 
     def _stepping(self, xp: Ops, command: Tensor, state: Tensor) -> Tensor:
         # 1 or -1. This steep a ramp is the sign of any float32, and TFLite Micro has no operator for that.
@@ -142,7 +146,7 @@ class DirectController(Controller):
     def drive(
         self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        command, begun = self.eased(xp, command, state), state[:, 0:1]
+        action, command, begun = self._heeded(action), self.eased(xp, command, state), state[:, 0:1]
         if self.action_step is not None or self.follow < 1:
             before = self.last_action(state)
             if joint_pos is not None:

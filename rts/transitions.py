@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from environments.legged.env import column_names
-from environments.physics.parameters import SUBSTEPS
+from environments.physics.parameters import CONTROL_DT, SUBSTEPS
 from environments.robots.model import SENSORS
 from models.errors import InputError
 from rts.logs.log import Log
@@ -95,6 +95,7 @@ def as_log(data: Log | Transitions) -> Log:
     """A robot's transitions, on the physics clock."""
     if isinstance(data, Log):
         return data
+    data = _with_wheel_angles(data)
     joints = tuple(name.removesuffix(".target") for name in data.action_names)
     groups = {name: column_names(name, joints) for name in SENSORS}
     groups = {name: columns for name, columns in groups.items() if set(columns) <= set(data.state_names)}
@@ -118,4 +119,21 @@ def as_log(data: Log | Transitions) -> Log:
         target=np.concatenate(targets, dtype=float),
         measured=np.concatenate([np.arange(len(each)) % SUBSTEPS == 0 for each in states]),
         **sensed,
+    )
+
+
+def _with_wheel_angles(data: Transitions) -> Transitions:
+    """A recording has a wheel's speed alone. Its angle is the sum of that."""
+    names = data.state_names
+    turning = [name.removesuffix(".vel") for name in names if name.endswith(".vel")]
+    wheels = [joint for joint in turning if f"{joint}.pos" not in names]
+    if len(wheels) in (0, len(turning)):
+        return data
+    speeds = [names.index(f"{joint}.vel") for joint in wheels]
+    change = CONTROL_DT * (data.state[:, speeds] + data.change[:, speeds] / 2)
+    return replace(
+        data,
+        state=np.hstack([data.state, np.cumsum(change, axis=0, dtype=float) - change]),
+        change=np.hstack([data.change, change]),
+        state_names=names + column_names("joint_pos", wheels),
     )

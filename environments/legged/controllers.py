@@ -11,8 +11,6 @@ from environments.tasks.controllers import Clock, Direct
 from environments.tasks.task import Task
 from models.controller import ClockController, Controller, DirectController
 
-_HELD = 1e-6  # times the action scale: what is left of it at a joint that its motor holds
-
 
 def controller_for(robot: Robot, task: Task) -> Controller:
     chosen, command, dt, gains = task.controller, task.command, 1 / task.control_rate, followed(robot)
@@ -21,8 +19,6 @@ def controller_for(robot: Robot, task: Task) -> Controller:
     spans = np.array([max(high, 0) - min(low, 0) for low, high in command.ranges.values()])
     lower, upper = target_range(robot).T
     action_scale = robot.gait.action_scale * gains.action_gain * chosen.action_scale
-    for limb in robot.limbs:
-        action_scale[list(limb.joints)] *= _HELD if limb.held else 1
     signs, rolls = 1 - 4 * np.array(robot.leg_phases), ("forward", "yaw_rate") if robot.is_wheel.any() else ()
     shared = _float32(
         default_pose=robot.default_pose + gains.sag,
@@ -33,6 +29,8 @@ def controller_for(robot: Robot, task: Task) -> Controller:
         moves=[name in command.moves and name not in rolls for name in command.ranges],
         command_step=np.where(is_eased, spans * dt / command.easing_seconds, np.inf),
     )
+    if not robot.is_driven.all():
+        shared |= _float32(driven=robot.is_driven)
     if rolls:
         shared |= _float32(holds=~robot.is_wheel, roll_by=[_wheel_speeds(robot, name) for name in command.ranges])
     elif robot.must_step:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from environments.correction import corrected
 from environments.curriculum import Levels
 from environments.legged.controllers import controller_for
 from environments.legged.gains import followed, target_range
-from environments.legged.joint_moves import joint_moves
+from environments.legged.joint_moves import joint_moves, lifting_joints
 from environments.legged.stepping.course import has_levels, tracks_of
 from environments.legged.stepping.shard import LeggedShard
 from environments.outcomes import Outcome, Outcomes
@@ -79,11 +80,14 @@ class LeggedEnv(Env):
         if (rate := self.spaces.control_rate) != 1 / CONTROL_DT:
             raise InputError(f"transitions are compared at {1 / CONTROL_DT:g} Hz, and this task runs at {rate:g} Hz.")
         sensed = [name for name in SENSORS if name in self.robot.sensors]
+        names = [column for name in sensed for column in column_names(name, robot.joint_names)]
+        wheel_angles = column_names("joint_pos", np.compress(robot.is_wheel, robot.joint_names).tolist())
+        kept = [name not in wheel_angles for name in names]  # those only grow, and no observation has them
         return Signals(
-            self.spaces.columns({name: self.spaces.groups[name] for name in sensed}),
-            tuple(column for name in sensed for column in column_names(name, robot.joint_names)),
+            self.spaces.columns({name: self.spaces.groups[name] for name in sensed})[kept],
+            tuple(compress(names, kept)),
             column_names("target", robot.joint_names),
-            robot.actuator.torque_limit / robot.actuator.kp,
+            robot.actuator.torque_limit / robot.target_gain,
         )
 
     def live_settings(self) -> dict[str, float]:
@@ -139,7 +143,10 @@ class LeggedEnv(Env):
             "joint_range": [(joint.lower, joint.upper) for joint in robot.joints],
             "target_range": target_range(robot).tolist(),
             "joint_moves": joint_moves(robot),
+            "lifting_joints": lifting_joints(robot),
         }
+        if robot.is_biped:
+            manifest["needs_support"] = True
         if robot.is_wheel.any():
             manifest["wheel_joints"] = np.compress(robot.is_wheel, robot.joint_names).tolist()
         if task.command.presets:

@@ -27,3 +27,9 @@ def joint_moves(robot: Robot) -> list[dict[str, str | int]]:
             axis = np.argmax(np.abs(motion) * (1, 1, 0.3))  # a limp leg hangs straighter, and then moves on the level
             moves[joint] = {"leg": name, "number": number, "foot": WAYS[axis][bool(motion[axis] > 0)]}
     return [moves[joint] for joint in range(len(robot.joints))]  # type: ignore[misc]
+
+
+def lifting_joints(robot: Robot) -> list[str]:
+    """Of each leg, the joint that turns most to lift the foot: usually its knee."""
+    swing = np.abs(robot.gait.swing)
+    return [robot.joint_names[max(leg.joints, key=lambda joint: swing[joint])] for leg in robot.legs]

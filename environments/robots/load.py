@@ -88,7 +88,7 @@ def _assemble(described: Description, skeleton: Skeleton, settings: RobotFile, r
     check_build(name, scale.mass, scale.length, reading)
     pose = _pose(skeleton, chains, bool(described.pose), settings.stance, reading)
     skeleton = replace(skeleton, joints=with_losses(skeleton, scale, settings.joints, described.is_tuned, reading))
-    actuator = build_actuator(skeleton, scale, settings.actuator, described.states_speeds, reading)
+    actuator = build_actuator(described, skeleton, scale, settings.actuator, reading)
     check_strength(chains, pose, scale.mass, actuator, reading)
     gait = build_gait(skeleton, chains, pose, scale, actuator.speed_limit, settings.gait, settings.commands, reading)
     mirror_joint, mirror_sign = mirror(skeleton.joints, skeleton.legs, pose)

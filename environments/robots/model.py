@@ -155,6 +155,13 @@ class Robot:
         return found
 
     @property
+    def is_driven(self) -> np.ndarray:
+        """By joint: whether the policy moves it. The others are held by their motors."""
+        driven = np.ones(len(self.joints), bool)
+        driven[[joint for limb in self.limbs if limb.held for joint in limb.joints]] = False
+        return driven
+
+    @property
     def target_gain(self) -> np.ndarray:
         """By joint: the torque for one unit of its target."""
         return np.where(self.is_wheel, self.actuator.kd, self.actuator.kp)

@@ -19,6 +19,7 @@ from environments.tasks import (
     terms,
     walk,
 )  # fmt: skip
+from models.errors import InputError
 
 TARGET_SPEED = 0.4  # of the gait's angular frequency: 6 rad/s for the Go2
 SECONDS = 4.0  # in which it must stand
@@ -86,6 +87,8 @@ def dropped(robot: Robot, count: int, rng: np.random.Generator) -> Start:
 
 
 def get_up(robot: Robot) -> Task:
+    if robot.is_wheel.any():
+        raise InputError(f"getting up is judged by the angles of all joints, so {robot.name} must `lock` its wheels.")
     walking = walk(robot)
 
     def stood(least: float, **where: str) -> Mark:

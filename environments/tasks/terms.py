@@ -23,6 +23,11 @@ def _bend(s: State) -> np.ndarray:
     return (s.motion.joint_pos - s.robot.default_pose) * ~s.robot.is_wheel
 
 
+def _driven(s: State) -> int:
+    """How many joints the policy moves."""
+    return int(s.robot.is_driven.sum())
+
+
 def _top_speed(s: State) -> float:
     return s.robot.gait.command_range[0, 1]
 
@@ -137,12 +142,12 @@ def crouch(s: State) -> np.ndarray:
 
 
 def action_change(s: State) -> np.ndarray:
-    return _square(s.action - s.previous_action) / s.action.shape[1]
+    return _square((s.action - s.previous_action) * s.robot.is_driven) / _driven(s)
 
 
 def posture(s: State) -> np.ndarray:
     """Joints far from the standing pose, as in splayed or crossed legs."""
-    return _square(_bend(s) / s.robot.gait.action_scale) / s.action.shape[1]
+    return _square(_bend(s) / s.robot.gait.action_scale) / _driven(s)
 
 
 def energy(s: State) -> np.ndarray:
@@ -211,12 +216,12 @@ def feet_together(s: State) -> np.ndarray:
 def fidget(s: State) -> np.ndarray:
     """Joint movement on a zero command, in action units a step."""
     moved = np.abs(s.motion.joint_vel) @ (CONTROL_DT * ~s.robot.is_wheel / s.robot.gait.action_scale)
-    return (1 - s.stepping) * moved / s.action.shape[1]
+    return (1 - s.stepping) * moved / _driven(s)
 
 
 def lean(s: State) -> np.ndarray:
     """Joints away from the standing pose on a zero command, in action units: the trunk would shift over its feet."""
-    return (1 - s.stepping) * (np.abs(_bend(s)) @ (1 / s.robot.gait.action_scale)) / s.action.shape[1]
+    return (1 - s.stepping) * (np.abs(_bend(s)) @ (1 / s.robot.gait.action_scale)) / _driven(s)
 
 
 # Terminations

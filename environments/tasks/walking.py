@@ -66,7 +66,7 @@ def walk(robot: Robot) -> Task:
         marks=_marks(robot, skids),
     )
     if robot.is_wheel.any():
-        return _on_wheels(task)
+        return replace(_on_wheels(task), self_collision=robot.is_biped)
     return _on_two_legs(task) if robot.is_biped else task
 
 

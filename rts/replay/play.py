@@ -21,6 +21,7 @@ Correct = Callable[[Readings, np.ndarray], np.ndarray]  # from the sensors and t
 
 _AS_ANGLE = {"joint_pos": 1.0, "gravity": 0.5, "gyro": 0.03}  # the weights that make errors comparable, in rad
 _OUTLIER = 0.03  # rad. Beyond this an error counts linearly: a stumble must not outvote the rest
+WHEEL_SECONDS = 0.1  # nothing pulls a wheel's angle back, so its error is what it loses in this time
 _DIVERGED = 10.0  # rad: the error of a replay that is not finite
 
 
@@ -107,10 +108,10 @@ def delayed(targets: np.ndarray, delay: float) -> np.ndarray:
 
 
 def errors(windows: Windows, replayed: Readings, name: str = "joint_pos") -> np.ndarray:
-    """NaN where the log has no reading. Nothing pulls a wheel's angle back, so its error is what it loses in 0.1 s."""
+    """NaN where the log has no reading."""
     found = np.nan_to_num(replayed[name], nan=_DIVERGED).clip(-1e4, 1e4) - windows.readings[name]
     if name == "joint_pos" and (wheels := windows.robot.is_wheel).any():
-        found[..., wheels] = np.diff(found[..., wheels], axis=0, prepend=0) * (0.1 / (SUBSTEPS * PHYSICS_DT))
+        found[..., wheels] = np.diff(found[..., wheels], axis=0, prepend=0) * (WHEEL_SECONDS / (SUBSTEPS * PHYSICS_DT))
     return found
 
 

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from environments.legged.build import describe
 from environments.legged.calibration import bare
 from environments.physics.parameters import Physics
 from environments.physics.shapes.capsules import capsules_of
 from environments.robots.load import load_robot
+from environments.tasks import walk
 from models.errors import InputError
 from rts.fit.excite import sweep
 from rts.fit.parameters import gathered, like_joints
@@ -18,6 +20,8 @@ from rts.logs.log import Log
 from rts.replay.play import replay, rmse
 from rts.replay.whole_log import simulated
 from rts.replay.windows import unbroken
+from rts.transitions import as_log, as_transitions
+from trotline.cli import main
 
 ARMS = 'hold = ["neck"]\ndrive = ["*_shoulder", "*_elbow"]'
 PLANS = [("hexapod", ""), ("wheeled", ""), ("humanoid", ARMS)]
@@ -85,3 +89,22 @@ def test_calibrate_finds_a_planted_damping(project, example_robot, name, setting
     project.train(f"--set robot={path} --set log=it.csv {QUICK}", pipeline="calibrate")
     found = json.loads((project.exp / "calibration.json").read_text())["joints"]
     assert found[joint]["damping"] == pytest.approx(damping, rel=0.2)
+
+
+def test_a_recording_has_no_wheel_angles_and_gets_them_from_the_speeds_for_a_fit(example_robot):
+    robot = load_robot(example_robot("wheeled"))
+    names = describe(robot, "mujoco", walk).signals().state_names
+    assert "hind_left_wheel.pos" not in names and {"hind_left_wheel.vel", "hind_left_knee.pos"} < set(names)
+    truth = swept(robot, Physics())
+    found = as_log(as_transitions(truth).with_columns(names))
+    turned = np.ptp(truth.joint_pos[:, robot.is_wheel], axis=0)
+    np.testing.assert_allclose(np.ptp(found.joint_pos[:, robot.is_wheel], axis=0), turned, rtol=0.05)
+
+
+def test_the_commands_say_that_a_wheels_target_is_a_speed(example_robot, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    path = str(example_robot("wheeled"))
+    write_log(tmp_path / "it.csv", swept(load_robot(path), Physics()))
+    assert main(["excite", path]) == main(["log", "it.csv", "--robot", path]) == 0
+    output = capsys.readouterr().out
+    assert "hind_right_wheel are SPEEDS" in output and "hind_right_wheel (rad/s)" in output

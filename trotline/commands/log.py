@@ -57,7 +57,7 @@ def show(args: argparse.Namespace) -> int:
         if args.mapping or not (draft := _write_draft(args.file.expanduser(), robot, rate)):
             raise
         raise InputError(f"{error}\n{draft}") from None
-    _describe(log)
+    _describe(log, robot)
     if not args.robot and not log.arm:
         print("With --robot, the joints' names and angles are checked too.")
 
@@ -91,6 +91,7 @@ def excite(args: argparse.Namespace) -> int:
     create(out, text.getvalue(), "--out")
 
     speeds = np.abs(np.diff(targets, axis=0)).max(axis=0) / time[1]
+    speeds[robot.is_wheel] = np.abs(targets[:, robot.is_wheel]).max(axis=0)
     figures = np.column_stack([targets.min(axis=0), targets[0], targets.max(axis=0), speeds])
     rows = [[name, *(f"{value:5.2f}" for value in row)] for name, row in zip(robot.joint_names, figures, strict=True)]
     print(table(["joint", "lowest", "start", "highest", "top rad/s"], rows))
@@ -102,6 +103,9 @@ def excite(args: argparse.Namespace) -> int:
         "Record the targets and the joint angles, and note kp and kd. Then check the log: trotline log FILE --robot "
         f"{args.robot}"
     )
+    if robot.is_wheel.any():
+        wheels = ", ".join(np.compress(robot.is_wheel, robot.joint_names))
+        print(f"\nThe targets of {wheels} are SPEEDS, in rad/s. Send them as such, with kp 0.")
     if args.weight:
         print(
             f"\nFirst fix {args.weight:g} kg firmly to each foot. Fit that log together with one that has no weights, "
@@ -138,7 +142,7 @@ def rate_from(text: str | None) -> "Rate | None":
         raise InputError(f"--rate is {text!r}: give the rows a second, such as 200, or `speeds`.") from None
 
 
-def _describe(log: "Log") -> None:
+def _describe(log: "Log", robot: "Robot | None") -> None:
     import numpy as np
 
     from environments.physics.parameters import PHYSICS_DT
@@ -158,6 +162,9 @@ def _describe(log: "Log") -> None:
         print("  that is enough for a hanging robot; a walking one needs the gyro and the orientation")
     rows = []
     for name, pos, target in zip(log.joint_names, log.joint_pos.T, log.target.T, strict=True):
+        if robot and robot.is_wheel[robot.joint_names.index(name)]:
+            name, pos = f"{name} (rad/s)", np.diff(pos, prepend=pos[0]) / PHYSICS_DT
+            pos[log.starts] = target[log.starts]
         ranges = [f"{values.min():6.3f} to {values.max():6.3f}" for values in (pos, target)]
         rows.append([name, *ranges, f"{np.sqrt(np.mean((pos - target) ** 2)):.3f}"])
     print(f"\n{table(['joint', 'readings, rad', 'commands, rad', 'rms difference'], rows)}\n")

@@ -39,6 +39,7 @@ def replay(args: argparse.Namespace) -> int:
     from environments.robots.load import load_robot
     from rts.logs import read_log, write_log
     from rts.replay import stand
+    from rts.replay.play import WHEEL_SECONDS
     from rts.replay.plot import plot_angles
     from rts.replay.whole_log import simulated
 
@@ -65,7 +66,11 @@ def replay(args: argparse.Namespace) -> int:
     if not np.isfinite(result.joint_pos).all():
         raise NonFiniteError("the replay diverged. Check the gains, and the calibration.")
 
-    squares = np.square(result.joint_pos - log.joint_pos)[log.measured]
+    missed = result.joint_pos - log.joint_pos
+    wheels = np.isin(log.joint_names, np.compress(robot.is_wheel, robot.joint_names))
+    since = np.maximum(np.arange(len(log)) - round(WHEEL_SECONDS / PHYSICS_DT), 0)
+    missed[:, wheels] -= missed[since][:, wheels]  # as in a fit: nothing pulls a wheel's angle back
+    squares = np.square(missed)[log.measured]
     error = f"{np.sqrt(squares.mean()):.4f} rad"
     unlogged = np.where(np.isin(robot.joint_names, log.joint_names), 0.0, np.nan)
     curves = {

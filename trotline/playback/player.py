@@ -98,7 +98,7 @@ class _SteeredShard(LeggedShard):
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
         first = super().reset(rows, values)
         for _ in range(self._limp):
-            self.simulator.step(self.simulator.motion.joint_pos)
+            self.simulator.step_limp()
         return self._observe(self.resting_state()) if self._limp else first
 
 

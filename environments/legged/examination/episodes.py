@@ -252,7 +252,9 @@ def motion_figures(traces: Sequence[Trace], robot: Robot, physics: Physics, dt: 
     for lag in {1, max(round(CONTROL_DT / dt), 1)}:  # short steps would otherwise make any shaking look smooth
         bends = np.concatenate([np.diff(each.targets[::lag], 2, axis=0) for each in traces]) / robot.gait.action_scale
         if len(bends):
-            figures["target_jerk"] = max(np.sqrt(np.mean(bends**2)), figures.get("target_jerk", 0.0))
+            figures["target_jerk"] = max(
+                np.sqrt(np.mean(bends[:, robot.is_driven] ** 2)), figures.get("target_jerk", 0.0)
+            )
     cycle = math.ceil(1 / (robot.gait.frequency * dt))
     peaks = np.concatenate([swing_peaks(each, cycle) for each in traces])
     if len(peaks):

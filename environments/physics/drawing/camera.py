@@ -11,6 +11,7 @@ from environments.physics.rotations import about_axis
 from environments.physics.state import Motion
 from environments.physics.terrain import Terrain
 from environments.robots.model import Robot
+from environments.robots.sticks import with_sticks
 
 _TRUNK = (250, 145, 40)
 _LEGS = ((60, 125, 225), (95, 98, 112))  # left, right
@@ -43,7 +44,8 @@ class Camera:
 
     def __init__(self, robot: Robot, terrain: Terrain) -> None:
         self._robot, self._terrain = robot, terrain
-        self._shapes = [(index, *facets(shape)) for index, body in enumerate(robot.bodies) for shape in body.shapes]
+        bodies = with_sticks(robot).bodies
+        self._shapes = [(index, *facets(shape)) for index, body in enumerate(bodies) for shape in body.shapes]
         self._colours = dict.fromkeys(range(len(robot.bodies)), _TRUNK)
         self._colours |= {j + 1: _LEGS[k % 2] for k, leg in enumerate(robot.legs) for j in leg.joints}
         standing = self._posed(np.zeros(3), np.eye(3), robot.default_pose)

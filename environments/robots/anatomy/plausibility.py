@@ -14,6 +14,7 @@ _MAX_SIZE = 10.0  # m
 _BUILD = (3, 20_000)  # kg for each cubed leg length; real robots have 20 to 1,000
 _DENSEST = 20_000  # kg/m³: about gold's
 _HEAVY, _ACCESSORY, _NEGLIGIBLE = 0.4, 0.05, 0.002  # of the robot's mass
+_TRUNK = 0.15  # of the mass of all but the heaviest link: the least that is a real trunk's
 
 
 def checked_size(described: Description) -> float:
@@ -41,7 +42,7 @@ def check_build(name: str, mass: float, leg_length: float, reading: Reading) -> 
     if mass > _BUILD[1] * leg_length**3:
         raise InputError(
             f"{name} weighs {mass:.4g} kg with legs {leg_length:.2g} m long. Masses must be in kilograms: "
-            "divide them by 1000 if they are in grams, or give the true `mass` in a robot file."
+            "divide them by 1000 if they are in grams, or give the true `mass` or `scale` in a robot file."
         )
     if mass < _BUILD[0] * leg_length**3:
         reading.warn(
@@ -63,7 +64,9 @@ def check_masses(described: Description, trunk: str, hips: np.ndarray, up: np.nd
             )
         elif link.mass > _HEAVY * total and name != trunk:
             is_aside = np.linalg.norm(np.cross(centre - hips.mean(axis=0), up)) > over_hips
-            if is_aside or (link.mass > _DENSEST * volume > 0 and described.links[trunk].mass > _ACCESSORY * total):
+            is_absurd = link.mass > total / 2 or link.mass > _DENSEST * volume > 0
+            # Many files leave the trunk's own link empty, and hang its mass on it as another.
+            if is_aside or (is_absurd and described.links[trunk].mass > _TRUNK * (total - link.mass)):
                 reading.warn(f"weighs {link.mass:.3g} kg of the robot's {total:.3g}; check its <mass>", name)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from environments.robots.anatomy.leg_chain import LegChain
 from environments.robots.anatomy.skeleton import Skeleton
 from environments.robots.defaults.scaling import GRAVITY, Scale, tidy
+from environments.robots.description import Description
 from environments.robots.model import Actuator, Joint, Leg
 from environments.robots.robot_file import ActuatorSettings, JointSettings
 from environments.robots.text_files import Reading
@@ -69,14 +70,14 @@ def usual_kp(scale: Scale, legs: tuple[Leg, ...], torque_limit: np.ndarray) -> n
 
 
 def build_actuator(
-    skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, states_speeds: bool, reading: Reading
+    described: Description, skeleton: Skeleton, scale: Scale, settings: ActuatorSettings, reading: Reading
 ) -> Actuator:
     names = [joint.name for joint in skeleton.joints]
     servo = settings.kind == "servo"
     key = "actuator.stall_torque" if servo else "actuator.torque_limit"
     given = by_joint(np.nan, settings.stall_torque if servo else settings.torque_limit, names, key)
     efforts, speeds = _declared(skeleton, "effort"), _declared(skeleton, "velocity")
-    is_plausible = _plausible_efforts(efforts, skeleton, scale)
+    is_plausible = _plausible_efforts(efforts, skeleton, scale, described.is_tuned)
     guess = max([scale.torque_limit, *efforts[is_plausible]])  # so an unknown motor is not the weakest of them
     torque = _choose(given, skeleton, "effort", is_plausible, guess, key, reading)
     given = by_joint(np.nan, settings.speed, names, "actuator.speed")
@@ -84,7 +85,7 @@ def build_actuator(
     for leg in skeleton.legs:
         if leg.wheel:
             usual[leg.joints[-1]] = tidy(_WHEEL_SPEED * scale.speed / leg.foot_radius)
-    if not (states_speeds or servo):  # a servo's torque depends on its speed, so that guess is always told
+    if not (described.states_speeds or servo):  # a servo's torque depends on its speed, so that guess is always told
         given = np.where(np.isnan(given) & (speeds == 0), usual, given)
     is_plausible = (_PLAUSIBLE_VELOCITY[0] <= speeds) & (speeds <= _PLAUSIBLE_VELOCITY[1])
     speed = _choose(given, skeleton, "velocity", is_plausible, usual, "actuator.speed", reading)
@@ -93,6 +94,8 @@ def build_actuator(
         usual = usual_kp(scale, skeleton.legs, torque)
         kp = by_joint(np.where(own_kp > 0, own_kp, usual), settings.kp, names, "actuator.kp")
         kd = by_joint(np.where(own_kd > 0, own_kd, scale.kd(kp, usual)), settings.kd, names, "actuator.kd")
+        for j in np.flatnonzero((own_kp > 0) & (own_kd == 0) & np.isnan(by_joint(np.nan, settings.kd, names, ""))):
+            reading.warn("it has a kp but no kv, so a kd was guessed (`actuator.kd` in a robot file sets it)", names[j])
         return Actuator("pd", kp, kd, torque, speed)
     # A servo drives a DC motor in proportion to its error, and the motor's back EMF is the damping.
     kp = by_joint(np.array([tidy(t / _SERVO_BAND) for t in torque]), settings.kp, names, "actuator.kp")
@@ -113,12 +116,17 @@ def _declared(skeleton: Skeleton, attribute: str) -> np.ndarray:
     return np.array([getattr(joint, attribute) for joint in skeleton.declared], float)
 
 
-def _plausible_efforts(efforts: np.ndarray, skeleton: Skeleton, scale: Scale) -> np.ndarray:
-    """By joint. A round 10, 100 or 1000 on every joint is a placeholder, unless it is about what the robot needs."""
-    least = np.full(len(efforts), _ARM_EFFORT)
-    least[[j for leg in skeleton.legs for j in leg.joints[:3]]] = _PLAUSIBLE_EFFORT[0]
-    is_round = np.ptp(efforts.clip(0, 1e9)) == 0 and efforts[0] in (10, 100, 1000)
-    return (least * scale.torque <= efforts) & (efforts <= (1 if is_round else _PLAUSIBLE_EFFORT[1]) * scale.torque)
+def _plausible_efforts(efforts: np.ndarray, skeleton: Skeleton, scale: Scale, is_tuned: bool) -> np.ndarray:
+    """By joint. A round 10, 100 or 1000 on every joint is a placeholder, unless it is about what the robot needs.
+
+    One weak motor among strong ones is meant. Legs whose motors are all too weak have placeholders.
+    """
+    carrying, least = [j for leg in skeleton.legs for j in leg.joints[:3]], np.full(len(efforts), _ARM_EFFORT)
+    is_round = not is_tuned and np.ptp(efforts.clip(0, 1e9)) == 0 and efforts[0] in (10, 100, 1000)
+    fits = efforts <= (1 if is_round else _PLAUSIBLE_EFFORT[1]) * scale.torque
+    if not (fits & (efforts >= _PLAUSIBLE_EFFORT[0] * scale.torque))[carrying].any():
+        least[carrying] = _PLAUSIBLE_EFFORT[0]
+    return fits & (least * scale.torque <= efforts)
 
 
 def _choose(

@@ -76,7 +76,7 @@ def keyframe_pose(skeleton: Skeleton, chains: list[LegChain]) -> np.ndarray | No
     pose, length = _at_rest(skeleton), chains[0].length
     drops = [np.diff(chain.place(pose[chain.index])[0][[-1, chain.hip], 2])[0] for chain in chains]
     depths = [chain.depth(pose[chain.index]) for chain in chains]
-    is_level = np.ptp(depths) < 0.01 * length and all(abs(c.foot_turn(pose[c.index])[:2]).max() < 0.05 for c in chains)
+    is_level = np.ptp(depths) < 0.01 * length and all(abs(c.foot_turn(pose[c.index])[:2]).max() < 0.1 for c in chains)
     stands = is_level and 0.3 * length < min(drops) and max(drops) < 0.97 * length
     return pose if stands and swing(chains, pose, usual_clearance(chains) * length) is not None else None
 
@@ -90,7 +90,10 @@ def check_pose(skeleton: Skeleton, chains: list[LegChain], pose: np.ndarray, rea
             )
     for j in (*spine_of(skeleton.joints, skeleton.legs), *(leg.joints[-1] for leg in skeleton.legs if leg.wheel)):
         if pose[j]:
-            raise InputError(f"`stance.pose` turns {skeleton.joints[j].name}, but a spine or a wheel stands at 0.")
+            raise InputError(
+                f"`stance.pose` turns {skeleton.joints[j].name}, but a wheel, and a joint between the trunk and a leg, "
+                "must stand at 0. `lock` can fix such a joint at another angle."
+            )
     depths = [chain.depth(pose[chain.index]) for chain in chains]
     if max(depths) <= 0:
         raise InputError("the standing pose has no foot below the trunk. Check `stance.pose` and `up`.")
@@ -99,6 +102,9 @@ def check_pose(skeleton: Skeleton, chains: list[LegChain], pose: np.ndarray, rea
     if (tilt := max(np.linalg.norm(chain.foot_turn(pose[chain.index])[:2]) for chain in chains)) > 0.05:
         reading.warn(f"the standing pose tilts a sole by {np.degrees(tilt):.0f}°")
     feet = np.array([chain.foot(pose[chain.index])[:2] for chain in chains])
+    around = feet - feet.mean(axis=0)
+    if np.abs(around[::2] - around[1::2] * (1, -1)).max() > 0.2 * chains[0].length:
+        reading.warn("the left feet do not stand as mirror images of the right ones; check `forward` and `turn`")
     offset = centre_of_mass(skeleton.bodies, skeleton.joints, pose)[:2] - feet.mean(axis=0)
     if np.any(np.abs(offset) > 0.25 * np.maximum(np.ptp(feet, axis=0), 0.3 * chains[0].length)):
         reading.warn("the centre of mass is far from the middle of the feet; check the <inertial> origins")

@@ -166,7 +166,7 @@ def _explained(sources: Sources) -> Iterator[None]:
             yield
     except (ValueError, mujoco.FatalError) as error:
         text = str(error)
-        if re.search("allocate|bad_alloc", text):
+        if re.search("allocate|bad_alloc|Out of memory", text):
             raise MemoryError from None
         problem = re.sub(r"(XML )?Error: |, id -?\d+|,? line \d+|\nElement name ''", "", text)
         problem = "; ".join(line.strip(" .") for line in problem.splitlines() if line.strip())

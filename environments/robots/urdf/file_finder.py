@@ -16,6 +16,7 @@ from environments.robots.text_files import MEGABYTE, Reading, listed
 from models.errors import InputError
 
 _MAX_ENTRIES = 20_000  # that a search looks at, below the robot's folder and again below its parent
+_LONGEST_NAME = 1000
 _FIND = re.compile(r"\$\(find\s+([^\s)]+)\s*\)")
 _PACKAGE = re.compile(r"(?:package|model)://([^/]*)/*(.*)", re.DOTALL)
 _PACKAGE_NAME = re.compile(r"<name>\s*([^<\s]+)\s*</name>")
@@ -37,6 +38,8 @@ class FileFinder:
 
     def find(self, name: str, exclude: Collection[Path] = ()) -> Path:
         """A guess is never one of the files in `exclude`."""
+        if len(name) > _LONGEST_NAME:
+            raise NotFoundError(f"{name:.80}... is over {_LONGEST_NAME} characters long.")
         name = _FIND.sub(r"package://\1", name)
         plain = unquote(name).replace("\\", "/")
         places = (place for spelling in dict.fromkeys((name, plain)) for place in self._places(spelling))

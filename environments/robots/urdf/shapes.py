@@ -22,7 +22,7 @@ def read_shapes(
     """Each link's shapes, and by link the error for a collision mesh that was not found."""
     reader = _ShapeReader(urdf, reading)
     shapes = {name: reader.collisions(link, name) for name, link in links.items()}
-    if not any(shapes.values()) and not reader.missing:
+    if not any(shapes.values()):
         shapes = {name: reader.visuals(link, name) for name, link in links.items()}
         if any(shapes.values()):
             reading.warn(VISUALS_USED)

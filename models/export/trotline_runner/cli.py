@@ -92,6 +92,8 @@ def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None) -> int
         refuse_unready(args, objections)
     for objection in objections:
         print(f"warning: {objection}")
+    if manifest.get("needs_support") and args.mode != "sweep" and not args.dry_run:
+        print("warning: only its controller keeps this robot up. Hold it in a harness before `running`, and after it.")
     still = manifest["control_dt"], np.array([manifest.get("standing_target", manifest["default_pose"])])
     dt, poses = read_sweep(args.sweep, manifest) if args.mode == "sweep" else still
     hottest = args.temperature_limit or HOTTEST[manifest["actuator"]]

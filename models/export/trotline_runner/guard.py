@@ -62,6 +62,8 @@ class Guard:
         moves = manifest.get("joint_moves")  # older exports lack it, and `standing_target`
         legs = np.array([each["leg"] for each in moves] if moves else self._names)
         self._is_knee = np.append(legs[1:] != legs[:-1], True) & bool(moves)  # a leg's last joint, which lifts its foot
+        if "lifting_joints" in manifest:  # unless that is an ankle. Older exports are of quadrupeds
+            self._is_knee = np.isin(self._names, manifest["lifting_joints"])
         softness = 1 / min(gains, 1)
         sag = np.abs(np.subtract(manifest["standing_target"], manifest["default_pose"])) if moves else 0.0
         far = np.clip(self._torque / manifest["kp"], 0.5, 1.0)

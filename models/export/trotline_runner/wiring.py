@@ -60,10 +60,13 @@ class Guide:
 
     def _check_joints(self) -> None:
         link, claimed = self._link, {}
-        for name, move in zip(link.names, self._manifest["joint_moves"]):
+        moves = dict(zip(link.names, self._manifest["joint_moves"]))
+        legs = {moves[name]["leg"] for name in self._manifest.get("lifting_joints", link.names)}
+        for name, move in moves.items():
+            limb, end = (f"{move['leg']} leg", "foot") if move["leg"] in legs else (move["leg"], "far end")
             _ask(
-                f"{name} is joint {move['number']} from the trunk, on the {move['leg']} leg. Give it room, press Enter,"
-                f" and then turn it alone so that the foot goes {move['foot']}."
+                f"{name} is joint {move['number']} from the trunk, on the {limb}. Give it room, press Enter,"
+                f" and then turn it alone so that the {end} goes {move['foot']}."
             )
             if seen := self._turned():
                 claimed[name] = seen

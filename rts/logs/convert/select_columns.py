@@ -139,10 +139,12 @@ class _Selector:
 
     def _without_idle(self, names: list[str]) -> list[str]:
         """A command for all motors, such as Unitree's, may drive only some. The others have mode 0, or no stiffness."""
-        offers = [offer for signal in ("enabled", "kp") for offer in self._offers.of(signal)]
+        offers = [(signal, offer) for signal in ("enabled", "kp") for offer in self._offers.of(signal)]
         idle: set[str] = set()
-        for offer in offers:
-            listed_here = [name for name in names if identity(name) in offer.columns]
+        wheels = set(np.compress(self._robot.is_wheel, self._robot.joint_names)) if self._robot else set()
+        for signal, offer in offers:
+            needing = [name for name in names if signal != "kp" or name not in wheels]
+            listed_here = [name for name in needing if identity(name) in offer.columns]
             zero = {name for name in listed_here if _always_zero(offer.columns[identity(name)])}
             idle |= zero if len(zero) < len(listed_here) else set()
         if not idle or len(idle) == len(names):

@@ -69,3 +69,11 @@ def test_a_body_with_no_shape_is_drawn_as_a_rod_to_its_next_joint(dog):
     drawn = with_sticks(robot)
     np.testing.assert_allclose(outline(*drawn.bodies[2].shapes)[0], [(0, 0, 0), (0, 0, -0.2)], atol=1e-12)
     assert drawn.bodies[3] is robot.bodies[3]
+
+
+def test_the_picture_shows_a_robot_that_has_shapes_only_at_its_feet(dog):
+    for name in ("trunk", "?_hip", "?_thigh"):
+        dog.remove(name, "collision")
+    with closing(Simulator(dog.load(), "mujoco", 1, np.random.default_rng(0))) as simulator:
+        red, _, blue = simulator.render(0).astype(int).T
+    assert (red > blue + 80).sum() > 100  # the trunk's orange

@@ -166,3 +166,20 @@ def test_following_is_judged_in_seconds_at_any_rate(dt, pos, target, doing, seco
 
 def test_a_limp_motor_is_noticed_while_getting_up():
     assert stops_after(guard_for(), lambda t: -0.8, lambda t: 0, lambda t: 0, "getting up") <= 0.34
+
+
+def test_on_a_flat_foot_it_is_the_knee_and_not_the_ankle_that_must_let_up():
+    leg = {key: value * 2 for key, value in KNEE.items() if isinstance(value, list)}
+    leg |= {"joint_names": ["knee", "ankle"], "standing_target": [0.1, 0], "joint_moves": [{"leg": "left"}] * 2}
+
+    def stop(bent):
+        guard = guard_for(**leg, lifting_joints=["knee"])
+        for time in 0.02 * np.arange(1, 100):
+            try:
+                readings = {"joint_pos": trot(time) - 1.45 * np.array(bent)}
+                guard.check(readings, np.array([time]), "stepping")
+            except SafeStop as error:
+                return str(error)
+            guard.bound(np.full(2, trot(time)))
+
+    assert "knee no longer follows" in stop((1, 0)) and stop((0, 1)) is None

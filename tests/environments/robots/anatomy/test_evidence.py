@@ -57,9 +57,10 @@ def test_a_strong_knee_keeps_its_torque(dog):
     assert (robot.actuator.torque_limit[:3].tolist(), robot.warnings) == ([25, 25, 55], ())
 
 
-def test_a_heavy_head_is_named(dog):
-    dog.link("head", 100.0, box=(0.1, 0.1, 0.1))
-    dog.joint("neck", "trunk", "head", (0.3, 0, 0))
+@pytest.mark.parametrize("at", [(0.3, 0, 0), (0.1, 0, 0.2)])
+def test_a_heavy_head_is_named(dog, at):
+    dog.link("head", 100.0, box=(0.2, 0.2, 0.2))
+    dog.joint("neck", "trunk", "head", at)
     assert "head: weighs 100 kg of the robot's 110; check its <mass>" in dog.load().warnings
 
 
@@ -115,3 +116,29 @@ def test_scale_brings_a_robot_that_was_drawn_too_large_to_its_size(make_dog):
         np.testing.assert_allclose(ours.inertia, theirs.inertia, atol=1e-12)
         np.testing.assert_allclose(ours.com, theirs.com, atol=1e-12)
         np.testing.assert_allclose(ours.shapes[0].size, theirs.shapes[0].size)
+
+
+def test_a_trunk_whose_mass_hangs_on_it_as_another_link_is_no_heavy_head(dog):
+    dog.set("trunk", "inertial/mass", value=0.01)
+    dog.link("inertia", 6.0, box=(0.4, 0.2, 0.1))
+    dog.joint("mount", "trunk", "inertia")
+    assert not [each for each in dog.load().warnings if "weighs" in each]
+
+
+def test_a_turn_that_pairs_the_wrong_legs_is_warned_of(dog):
+    assert any("mirror images" in each for each in dog.load("turn = 0.3").warnings)
+
+
+def test_inertias_that_are_in_metres_already_are_not_scaled(make_dog):
+    right, large = make_dog().load(), make_dog(size=1000)
+    for inertia in large.xml.iter("inertia"):
+        inertia.attrib = {key: str(1e-6 * float(value)) for key, value in inertia.attrib.items()}
+    robot = large.load("scale = 0.001")
+    np.testing.assert_allclose(robot.bodies[2].inertia, right.bodies[2].inertia)
+    assert not [each for each in robot.warnings if "inertia" in each]
+
+
+def test_one_weak_motor_among_strong_ones_is_kept(dog):
+    dog.set("?0", "limit", effort=1)
+    robot = dog.load()
+    assert robot.actuator.torque_limit[:3].tolist() == [1, 25, 25] and "too weak" in robot.warnings[0]

@@ -84,3 +84,18 @@ def test_a_missing_mesh_is_told_from_a_missing_package(dog, package, fix):
     dog.use_mesh("trunk", f"package://{package}/meshes/trunk.stl")
     with pytest.raises(InputError, match=fix):
         dog.load()
+
+
+def test_a_missing_accessory_does_not_keep_a_robot_from_its_visual_shapes(dog):
+    for collision in dog.xml.iter("collision"):
+        collision.tag = "visual"
+    dog.link("camera", 0.05, box=(0.02, 0.02, 0.02))
+    dog.joint("mount", "trunk", "camera")
+    dog.use_mesh("camera", "package://absent/camera.stl")
+    assert [shape.size for shape in dog.load().bodies[0].shapes] == [(0.4, 0.2, 0.1)]
+
+
+def test_an_endless_name_is_refused(dog):
+    dog.use_mesh("trunk", f"package://a/{'b/' * 3000}c.stl")
+    with pytest.raises(InputError, match="over 1000 characters"):
+        dog.load()
