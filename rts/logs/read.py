@@ -48,7 +48,7 @@ def read_log(
     joint_names, arm = selection.joint_names, selection.arm
     foot_weight = foot_weights(selection, settings, contents.notes)
     signals = convert(selection, settings, contents.notes)
-    log = resample(signals, str(source), joint_names, contents.notes, keep_undriven=arm is not None)
+    log = resample(signals, str(source), joint_names, contents.notes, arm is not None, selection.is_wheel)
     log = replace(log, arm=arm, foot_weight=foot_weight)
     del selection, signals, contents.columns[:]  # the checks need memory too
     notes = (*contents.notes, *check(log, None if arm else robot, settings.time.rate))

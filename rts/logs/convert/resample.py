@@ -26,7 +26,12 @@ _REST_OF_COMMAND = ("target_vel", "feedforward", "kp", "kd", "enabled")
 
 
 def resample(
-    signals: Signals, source: str, joint_names: tuple[str, ...], notes: list[str], keep_undriven: bool = False
+    signals: Signals,
+    source: str,
+    joint_names: tuple[str, ...],
+    notes: list[str],
+    keep_undriven: bool,
+    is_wheel: np.ndarray,
 ) -> Log:
     readings, commands = signals["pos"][0].times, signals["target"]
     _check_span(readings, commands, source)
@@ -42,7 +47,7 @@ def resample(
     rest = {name: _latest(signals[name], steps) for name in _REST_OF_COMMAND if name in signals}
     driven = np.ones(target.shape, dtype=bool)
     for name in rest.keys() & {"kp", "enabled"}:
-        driven &= rest[name] != 0
+        driven &= (rest[name] != 0) | (is_wheel & (name == "kp"))
     commanded = np.isfinite(target).all(axis=1) & np.logical_and.reduce([rows >= 0 for rows in held.values()])
     commanded &= driven.all(axis=1) | keep_undriven
     before, after = (np.searchsorted(readings.values, steps + edge) for edge in (_REACH - STEP, _REACH))

@@ -25,6 +25,11 @@ class Selection:
     robot: Robot | None  # that the joints belong to
     arm: tuple[float, float] | None  # kg and m
 
+    @property
+    def is_wheel(self) -> np.ndarray:
+        """By logged joint."""
+        return np.isin(self.joint_names, np.compress(self.robot.is_wheel, self.robot.joint_names) if self.robot else [])
+
     def by_joint(self, default: float, table: dict[str, float], setting: str) -> np.ndarray:
         """A table of the mapping file, for the logged joints. It may name others of the robot's."""
         names = self.robot.joint_names if self.robot else self.joint_names

@@ -35,10 +35,7 @@ def convert(selection: Selection, mapping: LogMapping, notes: list[str]) -> Sign
     scales = _scales(columns, mapping.joints)
     raw = _on_one_clock(columns, mapping, _row_seconds(columns, scales, mapping.time.rate, notes), notes)
     _check_rate(raw["pos"], columns["pos"])
-    robot = selection.robot
-    wheels = np.flatnonzero(
-        np.isin(selection.joint_names, np.compress(robot.is_wheel, robot.joint_names) if robot else [])
-    )
+    wheels = np.flatnonzero(selection.is_wheel)
     _mark_stops(raw, selection.arm is not None, wheels)
 
     sign = selection.by_joint(1.0, mapping.joints.sign, "joints.sign")
