@@ -17,9 +17,10 @@ _OURS = (
     *("start_training.py", "trotline", "pipelines", "nodes", "league", "rts", "ppo", "offpolicy", "distillation"),
     *("runtime", "environments", "models", "warehouse"),
 )
+_GENERATED = "__autograph_generated"  # TensorFlow imports such temporary files as it converts a model
 
 # The digest of the built-in task as released. An edit in a checkout is the user's code, and an upgrade is not.
-RELEASED_TASK = "498e870bb60b5a1e"
+RELEASED_TASK = "61690997f521844b"
 
 
 def is_ours(thing: Any) -> bool:
@@ -47,7 +48,7 @@ def user_modules() -> dict[str, Path]:
     found = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")  # without waking a lazy module
-        if isinstance(file, str) and file.endswith(".py") and is_users(file):
+        if isinstance(file, str) and file.endswith(".py") and is_users(file) and not name.startswith(_GENERATED):
             path = Path(file).resolve()
             if is_users(str(path)) and path.is_file():
                 found[name] = path
@@ -68,11 +69,12 @@ class Sources:
 
     def __init__(self, pipeline: Path, stored: Mapping[str, Mapping[str, str]]) -> None:
         self._pipeline = pipeline
-        self.accepted: dict[str, Any] = dict(stored)  # the code that stands behind the stored results
+        # The code that stands behind the stored results.
+        self.accepted: dict[str, Any] = {name: stored[name] for name in stored if not name.startswith(_GENERATED)}
         self._loaded: dict[str, dict[str, str]] = {}
         self._copied: set[Path] = set()
         self._note_imports()
-        self.edits = {name: edit for name in stored if (edit := self._edit(name))}
+        self.edits = {name: edit for name in self.accepted if (edit := self._edit(name))}
 
     def accept(self, copies: Path) -> None:
         """Make the code that runs now the code behind the results, and keep a copy of it under `copies`."""
