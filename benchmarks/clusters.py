@@ -3,6 +3,7 @@
     apt-get install openmpi-bin iproute2 slurm-wlm munge libpmix-dev
     python benchmarks/clusters.py launchers    # one training under each launcher and across hosts: equal weights?
     python benchmarks/clusters.py slurm        # scripts/train.sbatch through each way that a job can end
+    python benchmarks/clusters.py sweep        # one sweep unbroken, killed half way, and as an array: equal tables?
 
 It needs root. The hosts and Slurm's daemons live in network namespaces that are made here and removed after.
 """
@@ -11,6 +12,7 @@ import argparse
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -274,8 +276,46 @@ def try_slurm(folder: Path) -> None:
             job.expect("COMPLETED", 1)
 
 
+def try_sweep(folder: Path) -> None:
+    """3 seeds of 2 settings, of the simulated A1."""
+
+    def sweep(name: str, *options: str) -> list[str]:
+        arguments = ["--pipeline=walk", "--set=steps=400000", "--vary=train_ppo.gamma=0.5,0.95", "--seeds=3", *options]
+        return [sys.executable, "-m", "trotline", "sweep", name, f"--results={folder}/results", *arguments]
+
+    def table(name: str) -> str:
+        return (folder / "results" / name / "table.csv").read_text()
+
+    os.environ["TROTLINE_REPORT"] = "0"
+    subprocess.run(sweep("unbroken"), check=True)
+    job = subprocess.Popen(sweep("killed", "--checkpoint-interval=1"), start_new_session=True)
+    wait_until(lambda: len({path.parent for path in folder.glob("results/killed/*/models/*/checkpoint*")}) > 3, 900)
+    os.killpg(job.pid, signal.SIGKILL)
+    job.wait()
+    subprocess.run(sweep("killed"), check=True)
+    assert table("killed") == table("unbroken") and any(folder.glob("results/killed/*/replaced"))
+
+    (folder / "slow.py").write_text(SLOW_PIPELINE)
+    with one_node_slurm(folder) as run:
+        run(*sweep("array", "--slurm"))
+        run("sbatch", "results/array/sweep.sbatch")
+        wait_until(lambda: not run("squeue", "--noheader"), 900)
+        assert table("array") == table("unbroken")
+
+        # On several ranks, through the warning of a time limit.
+        run(*sweep("slow")[:6], "--pipeline=slow.py", "--set=learn=true", "--seeds=1", "-n3", "--slurm")
+        task, log = run("sbatch", "--parsable", "results/slow/sweep.sbatch"), folder / "results/slow/seed=0.log"
+        wait_until(lambda: log.exists() and "steps/s" in log.read_text())
+        run("scancel", "--batch", "--signal=USR1", task)
+        wait_until(lambda: "resuming at" in log.read_text())
+        (folder / "go").touch()
+        wait_until(lambda: not run("squeue", "--noheader"))
+        assert "finished" in (folder / "results/slow/runs.csv").read_text()
+    print("The three tables are the same, and a task that was warned went on.")
+
+
 if __name__ == "__main__":
-    trials = {"launchers": compare_launchers, "slurm": try_slurm}
+    trials = {"launchers": compare_launchers, "slurm": try_slurm, "sweep": try_sweep}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trial", choices=trials)
     trial = trials[parser.parse_args().trial]

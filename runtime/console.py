@@ -8,10 +8,12 @@ import time
 from contextlib import suppress
 from typing import TextIO
 
-_PLAIN_INTERVAL, _LIVE_INTERVAL = 5.0, 0.1  # seconds between progress lines
+_LIVE_INTERVAL = 0.1  # seconds between progress lines, on a terminal
+_PLAIN_INTERVALS = 5.0, 1800.0  # elsewhere they thin out, to one in half the time so far, so that a log stays short
 _ERASE = "\r\x1b[K"
 
 _lock = threading.RLock()
+_began = time.monotonic()
 _last_progress = 0.0
 _line_open = False
 
@@ -32,7 +34,9 @@ def progress(text: str) -> None:
     global _last_progress, _line_open
     # Open MPI gives every rank a pseudo-terminal, even where the output goes to a batch log.
     live = sys.stdout.isatty() and "OMPI_COMM_WORLD_RANK" not in os.environ
-    if time.monotonic() - _last_progress < (_LIVE_INTERVAL if live else _PLAIN_INTERVAL):
+    shortest, longest = _PLAIN_INTERVALS
+    interval = _LIVE_INTERVAL if live else min(max((_last_progress - _began) / 2, shortest), longest)
+    if time.monotonic() - _last_progress < interval:
         return
     _last_progress = time.monotonic()
     with _lock:

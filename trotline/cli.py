@@ -34,6 +34,10 @@ def _dispatch(words: list[str]) -> int:
         from trotline.commands import run
 
         return run.main(words[1:])
+    if words[:1] == ["sweep"]:
+        from trotline.commands import sweep
+
+        return sweep.main(words[1:])
 
     from trotline.commands import doctor, league, log, play_and_eval, replay, report, robot, runs, simulate, stress
 
@@ -41,6 +45,7 @@ def _dispatch(words: list[str]) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("train", help="run a pipeline, as start_training.py does")
     commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
+    commands.add_parser("sweep", help="run a pipeline over seeds and settings, and compare them")
     for tools in (runs, league, play_and_eval, report, robot, log, replay, simulate, stress, doctor):
         tools.register(commands)
     arguments, rest = parser.parse_known_args(words)

@@ -20,11 +20,18 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """write one self-contained HTML page about a run, or one that compares several"""
-    from trotline.report import page
+    """write one self-contained HTML page about a run, a sweep, or several runs"""
+    from trotline.report import page, sweep
     from trotline.report.runs import read_runs
     from trotline.report.trial import trial_of
+    from trotline.sweep.plan import Sweep
 
+    for name in arguments.experiments:
+        if stored := Sweep.stored(Path(name) if "/" in name else arguments.results / name):
+            if arguments.out or len(arguments.experiments) > 1:
+                raise InputError(f"{name} is a sweep, with its report beside its runs. Name it alone, with no --out.")
+            sweep.write(stored)
+            return 0
     runs = read_runs(arguments.experiments, arguments.results)
     first = runs[0].experiment
     file: Path = arguments.out or (first.folder / FILE if len(runs) == 1 else first.results / "comparison.html")

@@ -42,6 +42,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 def _status(arguments: argparse.Namespace) -> int:
     """show what one run, or every run, is doing"""
+    if arguments.experiment and (arguments.results / arguments.experiment / "sweep.json").is_file():
+        arguments.results, arguments.experiment = arguments.results / arguments.experiment, None
     if arguments.experiment is None:
         runs = [_status_or_problem(experiment) for experiment in Experiment.every(arguments.results)]
         rows = [(run["experiment"], run["state"], run["node"] or "", _progress(run)) for run in runs]

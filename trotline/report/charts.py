@@ -23,6 +23,7 @@ class Line:
     colour: str
     points: Sequence[tuple[float, float]] | np.ndarray
     noisy: bool = False  # then it is drawn faintly, under its running mean
+    band: np.ndarray | None = None  # (points, 3): x, and the lower and upper edge
 
 
 def colour(index: int) -> str:
@@ -33,15 +34,22 @@ def swatch(label: str, paint: str) -> Element:
     return tag("span.key", tag("i", style=f"background:{paint}"), label)
 
 
-def line_chart(title: str, lines: Sequence[Line], size: tuple[int, int] = (270, 150), left: int = 48) -> Element:
+def line_chart(
+    title: str, lines: Sequence[Line], size: tuple[int, int] = (270, 150), left: int = 48, key: str = ""
+) -> Element:
+    """`key` is the curve's name in TensorBoard, which shows on hovering over the title."""
     points = [_thinned(np.asarray(line.points, float)) for line in lines]
-    (_, y_low), (x_high, y_high) = np.vstack(points).min(axis=0), np.vstack(points).max(axis=0)
+    bands = [(line, np.vstack([b[:, :2], b[::-1, ::2]])) for line in lines if (b := line.band) is not None]
+    drawn = np.vstack([*points, *(outline for _, outline in bands)])
+    (_, y_low), (x_high, y_high) = drawn.min(axis=0), drawn.max(axis=0)
     x_low, y_ticks = min(0.0, *(each[:, 0].min() for each in points)), ticks(y_low, y_high, 4)
     frame = _Frame(size, left, (x_low, x_high if x_high > x_low else x_low + 1), (y_ticks[0], y_ticks[-1]))
     marks = frame.x_axis()
     for value, text in zip(y_ticks, labels(y_ticks), strict=True):
         y = f"{frame.y(value):.1f}"
         marks += [tag("line", x1=left, x2=size[0] - _RIGHT, y1=y, y2=y), tag("text.y", text, x=left - 5, y=y)]
+    for line, outline in bands:
+        marks.append(tag("polygon", points=" ".join(map(",".join, frame.place(outline))), fill=line.colour))
     for line, each in zip(lines, points, strict=True):
         placed = frame.place(each)
         hint = tag("title", f"{line.label}: ends at {line.points[-1][1]:.4g}")
@@ -51,6 +59,19 @@ def line_chart(title: str, lines: Sequence[Line], size: tuple[int, int] = (270, 
             placed = frame.place(_running_mean(each))
         path = tag("polyline", points=" ".join(map(",".join, placed)), stroke=line.colour)
         marks.append(tag("g", hint, path, *dots, fill=line.colour))
+    return _figure(title, size, marks, key)
+
+
+def interval_chart(title: str, rows: Sequence[tuple[str, Sequence[float], float, float]]) -> Element:
+    """A row is a colour, the values, their mean and its margin."""
+    ends = [end for _, values, mean, margin in rows for end in (*values, mean - margin, mean + margin)]
+    size, span = (340, _TOP + _BOTTOM + 26 * len(rows)), ticks(min(ends), max(ends), 5)
+    frame = _Frame(size, 2 * _RIGHT, (span[0], span[-1]), (0, 1))
+    marks = frame.x_axis()
+    for index, (paint, values, mean, margin) in enumerate(rows):
+        y, (low, middle, high) = _TOP + 26 * index + 13, frame.x(mean + margin * np.array([-1, 0, 1]))
+        marks.append(tag("path", d=f"M{low:.1f} {y}H{high:.1f}M{middle:.1f} {y - 8}v16", stroke=paint))
+        marks += [tag("circle.seed", cx=f"{x:.1f}", cy=y, r=3.5, fill=paint) for x in frame.x(np.array(values))]
     return _figure(title, size, marks)
 
 
@@ -104,7 +125,8 @@ class _Frame:
 
     def x_axis(self) -> list[Element]:
         low, high = self.x_range
-        values = [value for value in ticks(low, high, self.size[0] // 50) if low <= value <= high * (1 + 1e-9)]
+        slack = 1e-9 * (high - low)
+        values = [value for value in ticks(low, high, self.size[0] // 50) if low - slack <= value <= high + slack]
         marks = []
         for value, text in zip(values, labels(values), strict=True):
             x = f"{self.x(value):.1f}"
@@ -125,6 +147,6 @@ def _running_mean(points: np.ndarray) -> np.ndarray:
     return np.array([points[max(k - reach, 0) : k + reach + 1].mean(axis=0) for k in range(len(points))])
 
 
-def _figure(title: str, size: tuple[int, int], marks: Sequence[Element]) -> Element:
+def _figure(title: str, size: tuple[int, int], marks: Sequence[Element], key: str = "") -> Element:
     drawing = tag("svg", *marks, viewBox=f"0 0 {size[0]} {size[1]}", role="img", aria_label=title)
-    return tag("figure", tag("figcaption", title), drawing)
+    return tag("figure", tag("figcaption", title, **{"title": key} if key else {}), drawing)

@@ -1,10 +1,11 @@
 """The report's sections of logged curves."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from trotline.report.charts import Line, colour, line_chart, swatch
+from trotline.report.headings import heading, words
 from trotline.report.markup import folded, tag
 from trotline.report.runs import Run
 
@@ -19,24 +20,27 @@ _NOTES = {
 
 def sections(runs: Sequence[Run]) -> Iterator[tuple[str, list[Element]]]:
     """A colour is a node's, or a run's where several are compared."""
-    charts = _of_policies(runs)
+    charts = of_policies(runs)
     rewards = {name.removeprefix("reward/"): charts.pop(name) for name in list(charts) if name.startswith("reward/")}
     bounds: dict[str, list[Line]] = {}
     for name in sorted((name for name in charts if name.startswith("adr/")), key=lambda name: name != "adr/width"):
         bounds.setdefault(re.sub(r"^adr/|_(low|high)$", "", name), []).extend(charts.pop(name))
-    main = {name: charts.pop(name) for name in _headlines(list(charts)) if name in charts}
+    main = {name: charts.pop(name) for name in headlines(list(charts)) if name in charts}
     if not main:
         main, charts = charts, {}
     for (title, note), group in zip(_NOTES.items(), (main, rewards, bounds), strict=True):
         if group:
             folds = group is main and charts
             more = [folded(f"{len(charts)} more curves", _legend(charts), _grid(charts))] if folds else []
-            yield title, [tag("p.note", note), _legend(group), _grid(group), *more]
+            yield (
+                title,
+                [tag("p.note", note), _legend(group), _grid(group, words if group is rewards else heading), *more],
+            )
     if others := list(_of_other_nodes(runs)):
         yield "Other nodes' curves", others
 
 
-def _headlines(names: Collection[str]) -> Iterator[str]:
+def headlines(names: Collection[str]) -> Iterator[str]:
     """The return, and then the task's errors and rates, or the length where it has none."""
     for group, mean in (("episode/", ""), ("evaluation/", "mean_")):
         errors = [name for name in names if name.startswith(group) and name.endswith(("_error", "_rate"))]
@@ -44,7 +48,7 @@ def _headlines(names: Collection[str]) -> Iterator[str]:
         yield from errors or [f"{group}{mean}length"]
 
 
-def _of_policies(runs: Sequence[Run]) -> dict[str, list[Line]]:
+def of_policies(runs: Sequence[Run]) -> dict[str, list[Line]]:
     """The nodes that train a policy follow each other along one axis."""
     charts: dict[str, list[Line]] = {}
     for run_index, run in enumerate(runs):
@@ -78,5 +82,5 @@ def _legend(charts: Mapping[str, Sequence[Line]]) -> Element:
     return tag("p", *(swatch(*key) for key in keys))
 
 
-def _grid(charts: Mapping[str, Sequence[Line]]) -> Element:
-    return tag("div.grid", *(line_chart(name, lines) for name, lines in charts.items()))
+def _grid(charts: Mapping[str, Sequence[Line]], titled: Callable[[str], str] = heading) -> Element:
+    return tag("div.grid", *(line_chart(titled(name), lines, key=name) for name, lines in charts.items()))

@@ -8,6 +8,7 @@ import numpy as np
 
 from league import standings
 from trotline.report.charts import Line, colour, line_chart, swatch
+from trotline.report.headings import heading
 from trotline.report.markup import shown, tag
 from trotline.report.runs import Run
 
@@ -38,7 +39,10 @@ def _over_time(node: str, found: dict[str, Any]) -> Iterator[Element]:
     if charts:
         yield tag("p.note", f"{node}: each frozen model, by the league's environment steps when it was frozen.")
         yield tag("p", *(swatch(line.label, line.colour) for line in charts[figure]))
-        yield tag("div.grid", *(line_chart(name, charts[name]) for name in (figure, *mutated) if name in charts))
+        yield tag(
+            "div.grid",
+            *(line_chart(heading(name), charts[name], key=name) for name in (figure, *mutated) if name in charts),
+        )
 
 
 def _matrix(found: dict[str, Any]) -> Element:

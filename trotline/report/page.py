@@ -12,6 +12,7 @@ from runtime import console
 from runtime.resume.run_record import ROBOT_NODES
 from trotline.report import curves, league, verdict
 from trotline.report.charts import Line, bar_chart, colour, line_chart, swatch
+from trotline.report.headings import heading
 from trotline.report.markup import folded, image, shown, table, tag
 from trotline.report.runs import Fit, Node, Run
 from trotline.report.style import STYLE
@@ -19,7 +20,6 @@ from trotline.report.trial import Trial
 
 SIGNATURE = "Trotline report"  # near the top of the file, by which it is known to be safe to replace
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_UNITS = {"forward": ", m/s", "left": ", m/s", "yaw_rate": ", rad/s", "height": ", m"}
 _STRIP, _STRIP_LEFT = 640, 68  # the width of the charts beside a clip, and of their labels
 
 
@@ -37,6 +37,16 @@ def render(runs: Sequence[Run], trials: Sequence[Trial]) -> str:
         ("Calibration", by_run([[each for fit in run.fits for each in _calibration(fit)] for run in runs])),
         ("Pipeline", by_run([_pipeline(run) for run in runs])),
     ]
+    top = [
+        *(each for run in runs for each in verdict.section(run, labelled=len(runs) > 1)),
+        *(_overview(runs[0]) if len(runs) == 1 else [_comparison(runs)]),
+        *_notices(runs),
+    ]
+    return document(title, top, sections)
+
+
+def document(title: str, top: Sequence[Element], sections: Sequence[tuple[str, Sequence[Element]]]) -> str:
+    """Empty sections are left out."""
     sections = [(name, content) for name, content in sections if content]
     head = tag(
         "head",
@@ -51,9 +61,7 @@ def render(runs: Sequence[Run], trials: Sequence[Trial]) -> str:
         "body",
         tag("h1", title),
         tag("nav", *(tag("a", name, href=f"#part{k}") for k, (name, _) in enumerate(sections))),
-        *(each for run in runs for each in verdict.section(run, labelled=len(runs) > 1)),
-        *(_overview(runs[0]) if len(runs) == 1 else [_comparison(runs)]),
-        *_notices(runs),
+        *top,
         *(tag("section", tag("h2", name), *content, id=f"part{k}") for k, (name, content) in enumerate(sections)),
         tag("footer", f"Written by Trotline on {time.strftime('%Y-%m-%d at %H:%M %Z')}."),
     )
@@ -76,10 +84,14 @@ def _facts(run: Run) -> dict[str, Any]:
 
 def _overview(run: Run) -> list[Element]:
     tiles = [
-        tag("div", tag("small", name), tag("b" if isinstance(value, int | float) else "span", shown(value)))
+        tag(
+            "div",
+            tag("small", heading(name), title=name),
+            tag("b" if isinstance(value, int | float) else "span", shown(value)),
+        )
         for name, value in run.results.items()
     ]
-    return [_pairs(_facts(run)), tag("div.tiles", *tiles)]
+    return [pairs(_facts(run)), tag("div.tiles", *tiles)]
 
 
 def _comparison(runs: Sequence[Run]) -> Element:
@@ -89,7 +101,7 @@ def _comparison(runs: Sequence[Run]) -> Element:
         for name in sorted(dict.fromkeys(name for each in group for name in each), key=lambda n: n.endswith(" taken")):
             cells = [shown(each.get(name)) for each in group]
             kind = "b" if marked else "span" if len(set(cells)) > 1 else "span.same"
-            rows.append([tag(kind, text) for text in (name, *cells)])
+            rows.append([tag(kind, text) for text in (heading(name) if marked else name, *cells)])
     return tag("div.even", table(["", *(swatch(run.label, colour(k)) for k, run in enumerate(runs))], rows))
 
 
@@ -131,7 +143,7 @@ def _behaviour(trial: Trial, paint: str) -> Iterator[Element]:
         lines = [Line("command", "#222", np.column_stack([times, asked]))]
         if name in trial.measured:
             lines.insert(0, Line("measured", paint, np.column_stack([times, trial.measured[name]])))
-        strips.append(line_chart(name + _UNITS.get(name, ""), lines, (_STRIP, 92), _STRIP_LEFT))
+        strips.append(line_chart(heading(name), lines, (_STRIP, 92), _STRIP_LEFT))
     if trial.contacts is not None:
         feet = dict(zip(leg_names(trial.contacts.shape[1]), trial.contacts.T, strict=True))
         strips.append(bar_chart("Footfalls: on the ground, by seconds", feet, trial.dt, paint, _STRIP, _STRIP_LEFT))
@@ -150,7 +162,7 @@ def _calibration(fit: Fit) -> Iterator[Element]:
         for name, each in found["parameters"].items()
         if each["used"] or name.partition(" of ")[0] not in ("offset", *found.get("left_out", ()))
     ]
-    yield table(("parameter", "value", "±", ""), rows)
+    yield table(("Parameter", "Value", "±", ""), rows)
     if found.get("left_out"):
         yield tag("p", f"Left out, since held-out data does not support them: {', '.join(found['left_out'])}.")
     if found.get("readings"):
@@ -179,8 +191,8 @@ def _pipeline(run: Run) -> list[Element]:
         )
         for node in run.nodes
     ]
-    versions = folded("versions", _pairs(run.command["versions"]))
-    return [table(("node", "state", "steps", "time", "figures and settings"), rows), versions]
+    versions = folded("versions", pairs(run.command["versions"]))
+    return [table(("Node", "State", "Steps", "Time", "Figures and settings"), rows), versions]
 
 
 def _details(node: Node) -> Element:
@@ -193,8 +205,13 @@ def _details(node: Node) -> Element:
         if value is not None and name != "--seed" and not ("." in name and name.partition(".")[0] in record.arguments)
     }
     steered = [tag("p", f"changed while it ran: {shown(change)}") for change in record.live_changes]
-    return tag("div", _pairs(figures), *steered, folded("settings", _pairs(settings | record.choices)))
+    return tag(
+        "div",
+        pairs({heading(name): value for name, value in figures.items()}),
+        *steered,
+        folded("settings", pairs(settings | record.choices)),
+    )
 
 
-def _pairs(values: dict[str, Any]) -> Element:
+def pairs(values: dict[str, Any]) -> Element:
     return tag("p.pairs", *(tag("span", tag("small", name), " ", shown(value)) for name, value in values.items()))

@@ -61,10 +61,10 @@ def read_runs(names: Sequence[str], results: Path) -> list[Run]:
     """Each once, labelled by its name, or by its folder where names repeat."""
     by_folder = {(each := experiment_named(name, results)).folder.resolve(): each for name in names}
     distinct = len({each.name for each in by_folder.values()}) == len(by_folder)
-    return [_read(each, each.name if distinct else str(each.folder)) for each in by_folder.values()]
+    return [read_run(each, each.name if distinct else str(each.folder)) for each in by_folder.values()]
 
 
-def _read(experiment: Experiment, label: str) -> Run:
+def read_run(experiment: Experiment, label: str) -> Run:
     status, (command, records) = status_of(experiment), read_records(experiment)
     latest, nodes = {each["name"]: each for each in status["nodes"]}, []
     for record in records:

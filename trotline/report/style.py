@@ -39,6 +39,9 @@ svg .x { text-anchor: middle }
 svg .y { text-anchor: end; dominant-baseline: central }
 svg .raw { opacity: 0.2; stroke-width: 1 }
 svg polyline { fill: none; stroke-width: 1.4; stroke-linejoin: round }
+svg polygon { opacity: 0.18 }
+svg .seed { opacity: 0.55 }
+.pair > figure:not(.clip) { flex: 0 1 340px }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 14px; overflow-wrap: normal; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: baseline; padding: 4px 22px 4px 0; border-bottom: 1px solid #e6e9ee }

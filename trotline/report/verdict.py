@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from trotline.report.headings import heading, words
 from trotline.report.markup import folded, shown, table, tag
 from trotline.report.runs import Run
 
@@ -19,7 +20,8 @@ def section(run: Run, labelled: bool) -> Iterator[Element]:
         rows.setdefault(name, {})[setting] = shown(value)
     columns = dict.fromkeys([*_SETTINGS, "training", *(each for row in rows.values() for each in row)])
     figures = table(
-        ("figure", *columns), [(name, *(row.get(each, "") for each in columns)) for name, row in rows.items()]
+        ("Figure", *map(words, columns)),
+        [(heading(name), *(row.get(each, "") for each in columns)) for name, row in rows.items()],
     )
     yield tag(
         "div.verdict.ready" if verdict["ready"] else "div.verdict",

@@ -1,0 +1,81 @@
+"""`trotline sweep`, on the toy pipeline."""
+
+import csv
+import json
+import signal
+
+import numpy as np
+import pytest
+
+TOY = "--pipeline toy.py --jobs 2"
+SLOW = "--seeds 2 --set train.pause=0.2 --checkpoint-interval 0.2"
+
+# It needs no environment, and so starts soonest.
+SUMS = """
+import nodes
+
+@nodes.node
+def total(offset: float, note: str):
+    if offset < 0:
+        raise RuntimeError("a <b>crash</b>")
+    return {"speed_error": offset + float(nodes.context().rng().random()), "note": note}
+
+def pipeline(offset: float = 0, note: str = ""):
+    return total(offset, note)
+"""
+
+
+def rows(project, name="s", file="table.csv"):
+    return list(csv.DictReader((project.folder / "results" / name / file).read_text().splitlines()))
+
+
+def test_a_sweep_outlives_a_failure_is_extended_and_refuses_to_mix_unlike_runs(project):
+    project.write("sums.py", SUMS)
+    folder, command = project.folder / "results/s", "sweep s --pipeline sums.py --jobs 2 --set note=<i>"
+    output = project.trotline(f"{command} --vary offset=0,-1 --seeds 1").finish(1).output
+    assert "offset=-1,seed=0 failed: RuntimeError: a <b>crash</b>" in output and "1 of 2 runs have not" in output
+    first = (folder / "offset=0,seed=0/summary.json").read_bytes()
+
+    assert "3 of 4 runs to do" in project.trotline(f"{command} --vary offset=0,100 --seeds 2").finish().output
+    assert (folder / "offset=0,seed=0/summary.json").read_bytes() == first
+    results = [json.loads(path.read_text())["result"] for path in folder.glob("offset=100*/summary.json")]
+    base, other = rows(project)
+    assert (base["offset"], other["seeds"], other["judgement"]) == ("0", "2", "higher")
+    assert float(other["mean"]) == pytest.approx(np.mean([each["speed_error"] for each in results]))
+    assert [each["state"] for each in rows(project, file="runs.csv")].count("failed") == 1
+    page = (folder / "report.html").read_text()
+    assert "Speed error, m/s" in page and "&lt;b&gt;crash" in page and "&lt;i&gt;" in page
+
+    assert "note was <i>, and is now b" in project.trotline(f"{command} --set note=b --vary offset=0").finish(2).output
+    assert "varies offset" in project.trotline(command).finish(2).output
+    project.append("sums.py", "# an edit\n")
+    output = project.trotline(f"{command} --vary offset=7 --seeds 1").finish().output
+    assert "did not all have the same sums.py" in output
+    (folder / "report.html").unlink()
+    assert "too few seeds to tell" in project.trotline("report s").finish().output
+    assert (folder / "report.html").exists() and "offset=7,seed=0" in project.trotline("status s").finish().output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("s --vary stpes=1,2", "Did you mean steps"), ("s --vary steps=1,many", "many"), ("exp", "is no sweep")],
+)
+def test_a_mistake_is_refused_before_any_run(project, arguments, cause):
+    project.exp.mkdir(parents=True)
+    (project.exp / "run.json").touch()
+    assert cause in project.trotline(f"sweep {arguments} {TOY}").finish(2).output
+    assert not (project.folder / "results/s").exists()
+
+
+def test_a_sweep_that_is_stopped_and_then_killed_comes_to_the_table_of_an_unbroken_one(project):
+    unbroken, run = project.trotline(f"sweep whole {TOY} {SLOW}"), project.folder / "results/s/seed=0"
+    job = project.trotline(f"sweep s {TOY} {SLOW}")
+    job.until(lambda: any(run.glob("models/*/checkpoint*")))
+    job.process.send_signal(signal.SIGTERM)
+    assert "Repeat the command" in job.finish().output
+    job = project.trotline(f"sweep s {TOY} {SLOW}")
+    job.until(lambda: any(run.glob("replaced/1/models/*")) and any(run.glob("models/*/checkpoint*")))
+    job.kill()
+    project.trotline(f"sweep s {TOY} {SLOW}").finish()
+    unbroken.finish()
+    assert rows(project) == rows(project, "whole") and rows(project)[0]["seeds"] == "2"

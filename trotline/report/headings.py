@@ -1,0 +1,60 @@
+"""Words and units for the keys of figures and curves."""
+
+_WORDS = {
+    "mean_return": "return",
+    "return_std": "spread of the return",
+    "mean_length": "length",
+    "lift_offs": "lift-offs",
+    "standing_lift_offs": "lift-offs when standing",
+    "standing_drift": "drift when standing",
+    "rmse_before": "replay error before the fit",
+    "rmse_after": "replay error after the fit",
+    "gap_before": "discriminator's accuracy before",
+    "gap_after": "discriminator's accuracy after",
+    "width": "way to the limits",
+    "kl": "KL divergence",
+    "action_std": "action noise",
+    "steps_per_second": "speed",
+    "forward": "forward speed",
+    "left": "leftward speed",
+    "randomization_open": "randomisation opened",
+}
+_BY_UNIT = {
+    "m/s": "speed_error slip_speed forward_speed shortfall push forward left",
+    "rad/s": "yaw_error yaw_rate",
+    "m": "distance standing_drift height height_error trunk_height foot_clearance limb_overlap roughness foot_lift"
+    " height_offset payload_x payload_y",
+    "rad": "rmse_before rmse_after slope encoder_offset imu_roll imu_pitch backlash",
+    "W": "power",
+    "kg": "payload",
+    "s": "delay torque_lag",
+    "Hz": "frequency",
+    "kg·m²": "armature",
+    "N·m": "joint_friction",
+    "N·m·s/rad": "joint_damping",
+    "N": "force_x force_y",
+    "steps": "length mean_length",
+    "steps/s": "steps_per_second",
+    "updates": "policy_lag",
+    "action scales": "target_jerk",
+    "an episode": "lift_offs standing_lift_offs",
+    "share of episodes": "fall_rate diverged_rate crossed stands",
+    "share of the time": "footfalls torque_saturation overspeed",
+    "share of the limit": "peak_torque peak_speed",
+    "share": "gap_before gap_after randomization_open motor_strength width",
+}
+_UNITS = {name: unit for unit, names in _BY_UNIT.items() for name in names.split()}
+_GROUPS = {"episode": "training", "worst_held": "worst held command"}
+_ACRONYMS = ("ppo", "sac", "td3", "ddpg", "dqn", "adr")
+
+
+def heading(key: str) -> str:
+    """As in `Evaluation: speed error, m/s`. A key of the user's own gets no unit."""
+    *groups, name = key.split("/")
+    unit = "share of the time" if groups[:1] == ["time"] and len(groups) > 1 else _UNITS.get(name)
+    parts = [each.upper() if each in _ACRONYMS else _GROUPS.get(each, each) for each in groups]
+    return words(": ".join([*parts, _WORDS.get(name, name)])) + (f", {unit}" if unit else "")
+
+
+def words(key: str) -> str:
+    return key[:1].upper() + key[1:].replace("_", " ")

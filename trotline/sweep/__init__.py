@@ -1,0 +1,1 @@
+"""Sweeps: seeds times settings, each an ordinary run. Read `plan.py` first."""

@@ -1,0 +1,154 @@
+"""Which runs a sweep has, and `sweep.json`, in which it keeps them."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from models.errors import InputError
+from runtime.options import Options
+from runtime.resume.run_record import read_records
+from runtime.settings import split_assignment
+from runtime.storage.experiment import Experiment
+from runtime.storage.files import DamagedError, read_json, write_json
+
+FILE = "sweep.json"
+MOST_RUNS = 1000  # as many as a Slurm array usually takes
+_BUDGETS = ("steps", "epoch_nb")  # a run is extended when these grow
+_LONGEST_NAME = 72  # of a run's setting
+
+Setting = dict[str, str]  # the values of the varied keys, as typed
+
+
+@dataclass(frozen=True)
+class Member:
+    """One run."""
+
+    setting: Setting
+    seed: int
+
+    @property
+    def name(self) -> str:
+        """Its folder's. A digest keeps those apart that had to be shortened or respelt."""
+        typed = "".join(f"{key}={value}," for key, value in self.setting.items())
+        safe = re.sub(r"[^\w.+=@,-]|^\W", "_", typed, flags=re.ASCII)[:_LONGEST_NAME]
+        digest = hashlib.sha256(repr(self.setting).encode()).hexdigest()[:8]
+        return f"{typed if safe == typed else f'{safe}{digest},'}seed={self.seed}"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    pipeline: str
+    fixed: Setting  # what `--set` gives every run
+    members: tuple[Member, ...]
+    ranks: int = 1  # of each run. Some batch sizes follow it, so it is chosen once
+
+    @classmethod
+    def asked(cls, options: Options, varied: Sequence[str], seeds: int) -> "Sweep":
+        """Seed by seed, so that a sweep which is cut short has tried every setting."""
+        fixed = _as_setting(options.assignments)
+        values = _values_by_key(varied, fixed)
+        if (count := seeds * math.prod(map(len, values.values()))) > MOST_RUNS:
+            raise InputError(f"that makes {count:,} runs, and a sweep takes at most {MOST_RUNS:,}.")
+        members = [
+            Member(dict(zip(values, chosen, strict=True)), options.seed + k)
+            for k, *chosen in product(range(seeds), *values.values())
+        ]
+        return cls(options.results / options.experiment, options.pipeline, fixed, tuple(members))
+
+    @classmethod
+    def stored(cls, folder: Path) -> "Sweep | None":
+        if not (folder / FILE).is_file():
+            return None
+        try:
+            return TypeAdapter(cls).validate_python(read_json(folder / FILE) | {"folder": folder})
+        except ValidationError as error:
+            raise DamagedError(f"{folder / FILE} is damaged: {error.errors()[0]['msg']}.") from None
+
+    def save(self) -> None:
+        write_json(self.folder / FILE, {name: value for name, value in asdict(self).items() if name != "folder"})
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.members[0].setting)
+
+    @property
+    def settings(self) -> list[Setting]:
+        return list({tuple(each.setting.items()): each.setting for each in self.members}.values())
+
+    def experiment(self, member: Member) -> Experiment:
+        return Experiment(self.folder, member.name)
+
+    def command(self, setting: Setting) -> tuple[str, Setting]:
+        """The pipeline, and what to set."""
+        assigned = self.fixed | setting
+        return assigned.pop("pipeline") if "pipeline" in setting else self.pipeline, assigned
+
+    def has_begun(self, member: Member) -> bool:
+        """With the command that the sweep has now."""
+        if not (experiment := self.experiment(member)).record.exists():
+            return False
+        record, (pipeline, assigned) = read_records(experiment)[0], self.command(member.setting)
+        return (Path(record["pipeline"]).name, _as_setting(record["assignments"])) == (Path(pipeline).name, assigned)
+
+    def after(self, earlier: "Sweep | None", is_redone: bool) -> "Sweep":
+        """With the runs of an earlier command too. Refuses a change that would mix unlike runs in one table."""
+        begun = [each for each in earlier.members if earlier.experiment(each).record.exists()] if earlier else []
+        if not (earlier and begun):
+            return self
+        name = self.folder.name
+        if self.keys != earlier.keys:
+            before = " and then ".join(earlier.keys) or "nothing but the seed"
+            raise InputError(f"the sweep {name} varies {before}. Give the same keys in that order, or a new name.")
+        if not is_redone and (changes := list(self._changes_since(earlier))):
+            raise InputError(
+                f"the sweep {name} began with other arguments: {'; '.join(changes)}. "
+                "Choose a new name, or add --from NODE to redo its runs from there."
+            )
+        members = {each.name: each for each in (*begun, *self.members)}
+        return replace(self, members=tuple(members.values()), ranks=earlier.ranks)
+
+    def _changes_since(self, earlier: "Sweep") -> Iterator[str]:
+        before, now = ({"--pipeline": Path(each.pipeline).name} | each.fixed for each in (earlier, self))
+        for key in before | now:
+            if before.get(key) != now.get(key) and key.rpartition(".")[2] not in _BUDGETS:
+                yield f"{key} was {before.get(key, 'unset')}, and is now {now.get(key, 'unset')}"
+
+
+def label(setting: Setting) -> str:
+    return "  ".join(f"{key}={value}" for key, value in setting.items()) or "all runs"
+
+
+def split_values(text: str) -> list[str]:
+    """At the commas that are in no brackets."""
+    values, depth = [""], 0
+    for letter in text:
+        depth += (letter in "([{") - (letter in ")]}")
+        if letter == "," and depth <= 0:
+            values.append("")
+        else:
+            values[-1] += letter
+    return [value.strip() for value in values]
+
+
+def _as_setting(assignments: Sequence[str]) -> Setting:
+    return {key: value.text for key, value in map(split_assignment, assignments)}
+
+
+def _values_by_key(varied: Sequence[str], fixed: Mapping[str, str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for key, given in map(split_assignment, varied):
+        if key in ("seed", "--seed"):
+            raise InputError("a sweep varies the seed by itself: --seeds K takes that many, from --seed on.")
+        if key in found or key in fixed:
+            raise InputError(f"{key} is given twice. Give all its values to one --vary, and no --set.")
+        found[key] = list(dict.fromkeys(split_values(given.text)))
+        if "" in found[key]:
+            raise InputError(f"--vary {key}={given.text} has an empty value. Write it like {key}=A,B.")
+    return found

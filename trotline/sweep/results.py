@@ -1,0 +1,120 @@
+"""What a sweep's runs came to, by setting."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runtime.resume.run_record import read_records
+from trotline.status import read_summary
+from trotline.sweep.local import state_of
+from trotline.sweep.plan import Member, Setting, Sweep
+from trotline.sweep.statistics import Estimate, difference, judgement, mean_of
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one run. Only a finished one has results."""
+
+    member: Member
+    state: str
+    results: dict[str, Any]
+    ready: bool | None = None  # if it has a verdict
+    reason: str = ""  # why it failed
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure, for one setting."""
+
+    figure: str
+    setting: Setting
+    values: list[float]  # by seed
+    mean: Estimate
+    change: Estimate | None  # from the first setting that has the figure; None for that one
+
+
+def outcomes_of(sweep: Sweep) -> list[Outcome]:
+    """By setting, and then by seed."""
+    settings = sweep.settings
+    members = sorted(sweep.members, key=lambda member: (settings.index(member.setting), member.seed))
+    return [_outcome(sweep, member) for member in members]
+
+
+def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:
+    by_figure: dict[str, dict[tuple[tuple[str, str], ...], list[float]]] = {}
+    for each in outcomes:
+        for name, value in each.results.items():
+            if isinstance(value, int | float):
+                by_figure.setdefault(name, {}).setdefault(tuple(each.member.setting.items()), []).append(float(value))
+    rows = []
+    for figure, groups in by_figure.items():
+        baseline = next(iter(groups.values()))
+        for setting, values in groups.items():
+            change = None if values is baseline else difference(values, baseline, len(groups) - 1)
+            rows.append(Row(figure, dict(setting), values, mean_of(values), change))
+    return rows
+
+
+def caveats(sweep: Sweep, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """What would make the table mislead."""
+    finished = [each for each in outcomes if each.state == "finished"]
+    if lacking := len(outcomes) - len(finished):
+        yield (
+            f"{lacking} of {len(outcomes)} runs have not finished, and are left out. "
+            "If it is the poor ones that fail, the means are too good."
+        )
+    versions: dict[str, set[str | None]] = {}
+    for each in finished:
+        command, nodes = read_records(sweep.experiment(each.member))
+        files = [(source["path"], source["sha256"]) for source in command["sources"].values()]
+        for name, version in (*command["versions"].items(), *files, *(it for n in nodes for it in n.files.items())):
+            versions.setdefault(name, set()).add(version)
+    if changed := [name for name, seen in versions.items() if len(seen) > 1]:
+        yield f"The runs did not all have the same {', '.join(changed)}, so they differ by more than their settings."
+
+
+def table_csv(sweep: Sweep, rows: Sequence[Row]) -> str:
+    header = ["figure", "seeds", "mean", "low", "high", "difference", "difference_low", "difference_high", "judgement"]
+    lines: list[Sequence[object]] = [[*sweep.keys, *header]]
+    for row in rows:
+        change = [row.change.value, *row.change.interval, judgement(row.change)] if row.change else [None] * 4
+        lines.append([*row.setting.values(), row.figure, len(row.values), row.mean.value, *row.mean.interval, *change])
+    return _as_csv(lines)
+
+
+def runs_csv(sweep: Sweep, outcomes: Sequence[Outcome]) -> str:
+    names = list(dict.fromkeys(name for each in outcomes for name in each.results))
+    lines: list[Sequence[object]] = [["run", *sweep.keys, "seed", "state", "ready", *names]]
+    for each in outcomes:
+        member, results = each.member, map(each.results.get, names)
+        lines.append([member.name, *member.setting.values(), member.seed, each.state, each.ready, *results])
+    return _as_csv(lines)
+
+
+def _outcome(sweep: Sweep, member: Member) -> Outcome:
+    if (state := state_of(sweep, member)) in ("not begun", "unreadable"):
+        return Outcome(member, state, {})
+    summary = read_summary(sweep.experiment(member))
+    if state != "finished":
+        return Outcome(member, state, {}, reason="".join(str(summary.get("reason") or "").strip().splitlines()[-1:]))
+    result = summary.get("result")
+    results = result if isinstance(result, dict) else {} if result is None else {"result": result}
+    return Outcome(member, state, results, (summary.get("verdict") or {}).get("ready"))
+
+
+def _as_csv(lines: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
+    return text.getvalue()
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+    text = "" if value is None else str(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text
