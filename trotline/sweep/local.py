@@ -23,7 +23,7 @@ from trotline.status import status_of
 from trotline.sweep.plan import Member, Sweep
 
 REDO_SECONDS = 300.0  # an interrupted node that has run for less is begun again
-_RUN_BYTES = 2**30  # about what a robot's run takes
+_RUN_BYTES = 1600 * 2**20  # about what a robot's run takes
 _TICK = 0.2  # seconds
 
 
