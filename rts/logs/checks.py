@@ -25,7 +25,7 @@ def check(log: Log, robot: Robot | None, rate: Rate | None = None) -> list[str]:
     """Raises InputError, or returns warnings."""
     _check_units(log, robot)
     warnings = _check_limits(log, robot) if robot else []
-    wheels = np.compress(robot.is_wheel, robot.joint_names) if robot else []
+    wheels = np.compress(robot.is_wheel, robot.joint_names) if robot else np.array([])
     if (hinges := log.of_joints(~np.isin(log.joint_names, wheels))).joint_names:  # a wheel follows no angle
         warnings += [*_check_motion(hinges), *_check_jumps(hinges)]
     warnings += [*_check_speeds(log, rate), *_check_imu(log)]

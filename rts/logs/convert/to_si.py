@@ -44,7 +44,7 @@ def convert(selection: Selection, mapping: LogMapping, notes: list[str]) -> Sign
         for j, series in enumerate(raw[signal]):
             series.values[:] *= sign[j] * scales[signal][j]
             series.values[:] += offset[j] if signal in ("pos", "target") else 0.0
-    for j in wheels:  # its encoder may start again at every turn, and its zero is not its speed's
+    for j in wheels.tolist():  # its encoder may start again at every turn, and its zero is not its speed's
         angles, speeds = raw["pos"][j].values, raw["target"][j].values
         angles[np.isfinite(angles)] = np.unwrap(angles[np.isfinite(angles)])
         speeds -= offset[j]
