@@ -35,6 +35,16 @@ _BY_ROOT = {
 
 def read_description(path: Path, arguments: Mapping[str, str], reading: Reading) -> Description:
     """The format is told from the content. `arguments` are a xacro file's."""
+    root = read_root(path, arguments, reading)
+    if root.tag == "robot":
+        return read_urdf(root, reading)
+    from environments.robots.mjcf.read import read_mjcf  # MuJoCo is slow to import
+
+    return read_mjcf(root, reading)
+
+
+def read_root(path: Path, arguments: Mapping[str, str], reading: Reading) -> Element:
+    """The file's <robot> or <mujoco>, with any macros expanded."""
     start = reading.read_bytes(path, _KIND, MAX_BYTES).lstrip()[:100].lower()
     for marks, what in _BY_START.items():
         if start.startswith(marks):
@@ -47,11 +57,7 @@ def read_description(path: Path, arguments: Mapping[str, str], reading: Reading)
             raise InputError(f"{path} expands to no links. If it only defines macros, give the file that calls them.")
     elif arguments:
         raise InputError(f"{path} is not a xacro file, so it takes no arguments. Remove [xacro] from the robot file.")
-    if root.tag == "robot":
-        return read_urdf(root, reading)
-    from environments.robots.mjcf.read import read_mjcf  # MuJoCo is slow to import
-
-    return read_mjcf(root, reading)
+    return root
 
 
 def _check_root(root: Element) -> None:

@@ -15,6 +15,7 @@ from environments.robots.defaults.scaling import Scale
 from environments.robots.defaults.stance import check_knees, check_pose, keyframe_pose, standing_pose
 from environments.robots.description import Description
 from environments.robots.formats import read_description
+from environments.robots.geometry import Frame
 from environments.robots.model import SENSORS, Robot
 from environments.robots.resizing import resized
 from environments.robots.robot_file import FORMAT, ActuatorSettings, RobotFile, StanceSettings, read_robot_file
@@ -30,12 +31,14 @@ BUILT_IN = {
 
 @dataclass(frozen=True)
 class Loaded:
-    """A robot, and what writing its robot file takes besides."""
+    """A robot, and what writing its robot file or reading its visual shapes takes besides."""
 
     robot: Robot
     files: tuple[Path, ...]
     urdf: Path
     settings: RobotFile  # with the trunk's axes filled in
+    described: Description
+    links: dict[str, tuple[int, Frame]]  # as in `Skeleton`
 
 
 def load_robot(source: str | Path) -> Robot:
@@ -63,7 +66,7 @@ def load(source: str | Path) -> Loaded:
         skeleton = skeleton.weighing(settings.mass)
     robot = _assemble(described, finish_joints(skeleton, settings.joints, reading), settings, reading)
     settings = settings.model_copy(update=dict(zip(("forward", "up", "turn"), skeleton.axes, strict=True)))
-    return Loaded(robot, tuple(reading.files), path.resolve(), settings)
+    return Loaded(robot, tuple(reading.files), path.resolve(), settings, described, skeleton.links)
 
 
 def _locate(source: str | Path) -> Path:

@@ -33,6 +33,7 @@ class Skeleton:
     rest: np.ndarray  # by joint: the file's keyframe or else 0, within the limits
     axes: tuple[str, str, float]  # forward, up and turn
     is_front_known: bool  # or only guessed from the geometry
+    links: dict[str, tuple[int, Frame]]  # by link of the file: its body, and its frame in that body's
 
     @property
     def mass(self) -> float:
@@ -83,7 +84,9 @@ def build_skeleton(described: Description, settings: RobotFile, reading: Reading
     legs = tuple(replace(feet[c[-1].child], joints=tuple(number[joint.child] - 1 for joint in c)) for c in chains)
     rest = np.array([roles.angles[joint.name] for joint in declared])
     is_known = bool(settings.forward) or trunk_frame.names_the_front(evidence)
-    return Skeleton(ordered, tuple(joints), legs, _limbs(joints, ordered, roles.held), declared, rest, axes, is_known)
+    links = {link: (number[body], frame if number[body] else root @ frame) for link, (body, frame) in placed.items()}
+    limbs = _limbs(joints, ordered, roles.held)
+    return Skeleton(ordered, tuple(joints), legs, limbs, declared, rest, axes, is_known, links)
 
 
 def _trunk_link(described: Description) -> str:

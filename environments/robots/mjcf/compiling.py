@@ -16,6 +16,7 @@ from environments.robots.urdf.meshes import MAX_MESH_BYTES
 from models.errors import InputError
 
 _TERRAIN = {mujoco.mjtGeom.mjGEOM_HFIELD: "height fields", mujoco.mjtGeom.mjGEOM_SDF: "signed distance fields"}
+_SHOWN_GROUPS = 3  # MuJoCo's viewers begin with the groups from this one on hidden
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Compiled:
     root: int  # the robot's first body
     shapes: list[int]  # the geoms that are its collision shapes
     missing_meshes: dict[int, str]  # by body: the error
+    visuals: dict[int, bool]  # by geom that is shown, if the sources have `visuals`: whether any mesh of it was found
 
     def has_body(self, body: int) -> bool:
         return bool(self.model.body_rootid[body] == self.root)
@@ -60,11 +62,13 @@ def compile_robot(sources: Sources, reading: Reading) -> Compiled:
         for body, _ in missing:
             reading.warn(VISUAL_LEFT_OUT, _label(body))
         missing = []
+    shown = [(geom, not meshes.load(geom)) for geom in geoms if sources.visuals and geom.group < _SHOWN_GROUPS]
     meshes.drop_the_rest()
     with _explained(sources):
         model = spec.compile()
     missing_meshes = {body.id: error for body, error in reversed(missing)}
-    return Compiled(sources, spec, model, root.id, [geom.id for geom in shapes], missing_meshes)
+    visuals = {geom.id: is_found for geom, is_found in shown}
+    return Compiled(sources, spec, model, root.id, [geom.id for geom in shapes], missing_meshes, visuals)
 
 
 def _robot(spec: mujoco.MjSpec, sources: Sources, reading: Reading) -> mujoco.MjsBody:

@@ -21,6 +21,7 @@ _IGNORED_ATTRIBUTES = (
     *("material", "hfield", "meshdir", "assetdir", "texturedir", "strippath"),
     *("fusestatic", "discardvisual", "alignfree", "align"),
 )
+_MATERIAL = ("name", "class", "rgba")  # the attributes that give its colour
 _REFUSED = {"flex": "flexes", "flexcomp": "flexes", "plugin": "plugins"}
 
 
@@ -32,10 +33,14 @@ class _Asset:
 
 
 class Sources:
-    """Each element is on a line of its own, which no other text uses, so MuJoCo's line numbers lead back to it."""
+    """Each element is on a line of its own, which no other text uses, so MuJoCo's line numbers lead back to it.
 
-    def __init__(self, root: Element, reading: Reading) -> None:
+    With `visuals`, the model keeps its visual meshes and its materials' colours.
+    """
+
+    def __init__(self, root: Element, reading: Reading, visuals: bool = False) -> None:
         self.path = root.path
+        self.visuals = visuals
         self.attached: dict[str, bytes] = {}  # the text of each <model> asset, by the name that it is given
         self._reading = reading
         self._finder = FileFinder(root.path, reading)
@@ -90,6 +95,9 @@ class Sources:
             if child.tag == "include":
                 included = self._open(child, main, outer)
                 children += self._gather(included, main, (*outer, included.path.resolve()), depth).children
+            elif child.tag == "material" and self.visuals:
+                colour = {key: value for key, value in child.attributes.items() if key in _MATERIAL}
+                children.append(replace(child, attributes=colour, children=[]))
             elif child.tag not in _IGNORED:
                 children.append(self._gather(child, main, outer, depth + 1))
         return replace(element, attributes=dict(element.attributes), children=children)
@@ -117,6 +125,7 @@ class Sources:
 
     def _write(self, element: Element) -> str:
         self._lines.append(element)
-        kept = {key: value for key, value in element.attributes.items() if key not in _IGNORED_ATTRIBUTES}
+        ignored = set(_IGNORED_ATTRIBUTES) - ({"material"} if self.visuals else set())
+        kept = {key: value for key, value in element.attributes.items() if key not in ignored}
         attributes = "".join(f" {key}={quoteattr(value)}" for key, value in kept.items() if ":" not in key)
         return f"<{element.tag}{attributes}>\n{''.join(map(self._write, element.children))}</{element.tag}>"

@@ -35,7 +35,7 @@ class Tree:
         self._reading = reading
         self._link_names = {model.body(body).name for body in range(model.nbody)}
         self._joint_names = {model.joint(joint).name for joint in range(model.njnt)}
-        self._placed: dict[int, tuple[str, Frame]] = {}  # by body: its link, and its own frame in the link's
+        self.placed: dict[int, tuple[str, Frame]] = {}  # by body: its link, and its own frame in the link's
         for body in filter(robot.has_body, range(model.nbody)):
             self._add_body(body)
 
@@ -49,7 +49,7 @@ class Tree:
                 self._reading.warn("its joints to the world are left out, so that it moves freely", name)
         else:
             frame = self._join(body, name, joints)
-        self._placed[body] = name, frame
+        self.placed[body] = name, frame
         shapes = [read_shape(model, geom) for geom in self._robot.shapes if model.geom_bodyid[geom] == body]
         if not all(shapes):
             self._reading.warn("a collision shape with no volume was left out", name)
@@ -63,7 +63,7 @@ class Tree:
     def _join(self, body: int, name: str, joints: range) -> Frame:
         """Join the link `name` to its parent, and return the body's frame in the link's."""
         model = self._model
-        parent, frame = self._placed[model.body_parentid[body]]
+        parent, frame = self.placed[model.body_parentid[body]]
         frame = frame @ Frame(model.body_pos[body], rotation_of(model.body_quat[body]))
         if not joints:
             self.joints.append(_fixed(_claim(f"{name}_fixed", self._joint_names), parent, name, frame))

@@ -2,12 +2,16 @@
 
 import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from environments.robots.text_files import MEGABYTE, Reading, as_text
 from models.errors import InputError
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 MAX_VERTICES = 48
 MAX_MESH_BYTES = 100 * MEGABYTE
@@ -16,6 +20,11 @@ _FORMATS = ("stl", "obj", "dae", "ply", "glb")
 
 def read_vertices(path: Path, reading: Reading) -> np.ndarray:
     """(v, 3) the mesh's vertices, in metres where the format states its unit."""
+    return np.concatenate([part.vertices for part in read_parts(path, reading)], dtype=float)
+
+
+def read_parts(path: Path, reading: Reading, materials: bool = False) -> list["Trimesh"]:
+    """Likewise in metres. `materials` may be in other files of the mesh's folder."""
     import trimesh  # slow to import, and many robots have no collision mesh
 
     kind = path.suffix.lower().removeprefix(".")
@@ -28,16 +37,17 @@ def read_vertices(path: Path, reading: Reading) -> np.ndarray:
     try:
         if kind == "obj":
             content = as_text(io.BytesIO(content), path).read().encode()
-        scene = trimesh.load_scene(io.BytesIO(content), file_type=kind, process=False, skip_materials=True)
+        beside = trimesh.resolvers.FilePathResolver(str(path)) if materials else None
+        scene = trimesh.load_scene(io.BytesIO(content), kind, beside, process=False, skip_materials=not materials)
         if kind == "dae" and scene.units:
             scene = scene.convert_units("meters")
-        parts = [part.vertices for part in scene.dump() if hasattr(part, "vertices")]
-        vertices = np.concatenate(parts or [np.empty((0, 3))])
+        parts: list = [part for part in scene.dump() if hasattr(part, "vertices")]
+        vertices = np.concatenate([part.vertices for part in parts] or [np.empty((0, 3))])
     except Exception as error:  # each format's parser fails in its own way
         raise InputError(f"the mesh {path} is not a valid {kind.upper()} file. {fix}") from error
     if not len(vertices) or not np.isfinite(vertices).all():
         raise InputError(f"the mesh {path} has no vertices, or ones that are not finite. {fix}")
-    return np.asarray(vertices, dtype=float)
+    return parts
 
 
 def convex_hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

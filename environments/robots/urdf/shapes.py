@@ -29,6 +29,27 @@ def read_shapes(
     return shapes, reader.missing
 
 
+def geometry_of(element: Element) -> Element | None:
+    """The <mesh>, <box> or the like of a <collision> or a <visual>."""
+    return next((child for child in element.optional("geometry").children if child.tag != TEXT), None)
+
+
+def read_primitive(geometry: Element, position: np.ndarray, rotation: np.ndarray) -> Shape:
+    match geometry.tag:
+        case "box":
+            return Shape("box", tuple(geometry.numbers("size", 3).tolist()), position, rotation)
+        case "sphere" | "cylinder" | "capsule" as kind:
+            return Shape(kind, tuple(map(geometry.number, _SIZES[kind])), position, rotation)
+    where = f"({geometry.path}, line {geometry.line})"
+    raise unknown("collision shape", geometry.tag, ("mesh", "box", *_SIZES), where)
+
+
+def read_scale(mesh: Element) -> np.ndarray:
+    """(3,)"""
+    uniform = len(mesh.attributes.get("scale", "").split()) == 1
+    return mesh.numbers("scale", 1 if uniform else 3, 1.0) * np.ones(3)
+
+
 class _ShapeReader:
     """Reads each mesh only once, since legs share them."""
 
@@ -62,20 +83,10 @@ class _ShapeReader:
 
     def _solid(self, element: Element) -> Shape | None:
         """The shape of a <collision> or a <visual>, unless it has no volume."""
-        geometry = next((child for child in element.optional("geometry").children if child.tag != TEXT), None)
-        shape = None if geometry is None else self._shape(geometry, *read_origin(element))
+        if (geometry := geometry_of(element)) is None:
+            return None
+        shape = (self._mesh if geometry.tag == "mesh" else read_primitive)(geometry, *read_origin(element))
         return None if shape is None or any(length <= 0 for length in shape.size) else shape
-
-    def _shape(self, geometry: Element, position: np.ndarray, rotation: np.ndarray) -> Shape | None:
-        match geometry.tag:
-            case "mesh":
-                return self._mesh(geometry, position, rotation)
-            case "box":
-                return Shape("box", tuple(geometry.numbers("size", 3).tolist()), position, rotation)
-            case "sphere" | "cylinder" | "capsule" as kind:
-                return Shape(kind, tuple(map(geometry.number, _SIZES[kind])), position, rotation)
-        where = f"({geometry.path}, line {geometry.line})"
-        raise unknown("collision shape", geometry.tag, ("mesh", "box", *_SIZES), where)
 
     def _mesh(self, mesh: Element, position: np.ndarray, rotation: np.ndarray) -> Shape | None:
         try:
@@ -84,8 +95,7 @@ class _ShapeReader:
             raise NotFoundError(str(mesh.error(f"the collision mesh {error}"))) from None
         if path not in self._hulls:
             self._hulls[path] = convex_hull(read_vertices(path, self._reading))
-        uniform = len(mesh.attributes.get("scale", "").split()) == 1
-        hull, scale = self._hulls[path], mesh.numbers("scale", 1 if uniform else 3, 1.0) * np.ones(3)
+        hull, scale = self._hulls[path], read_scale(mesh)
         if hull is None or not scale.all():
             return None
         vertices, faces = hull
