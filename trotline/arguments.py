@@ -12,6 +12,12 @@ def add_results(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--results", type=Path, default=Options.results, metavar="DIR", help="default: %(default)s")
 
 
+def add_web(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("--web", action="store_true", help=about)
+    parser.add_argument("--host", metavar="ADDRESS", help="for --web to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=natural, metavar="N", help="for --web (default: the first free one from 8080)")
+
+
 def seconds(text: str) -> float:
     """A duration: `90`, `90s`, `15m`, `2h` or `1:30:00`."""
     try:

@@ -62,19 +62,19 @@ class Simulator:
         self._feet = Feet(robot)
         self._radius = self._feet.radius.repeat(self._feet.points_per_foot)
         self._motors = Motors(robot, count, self.timing)
-        self._terrain = Terrain(robot, count, rng, grid)
+        self.terrain = Terrain(robot, count, rng, grid)
         self._sensors = Sensors(count, len(robot.joints), rng)
-        self.backend = open_backend(engine, robot, count, self._motors, self._terrain, fixed_base, self_collision)
+        self.backend = open_backend(engine, robot, count, self._motors, self.terrain, fixed_base, self_collision)
         self._camera: Camera | None = None
-        self._physics = PhysicsBatch.of([Physics()], len(robot.joints)).repeated(count)
+        self.physics = PhysicsBatch.of([Physics()], len(robot.joints)).repeated(count)
         self._steps = 0
         self._next_push = np.full(count, np.inf)  # the step of each row's next kick
 
-        self._configure(np.arange(count), self._physics)
+        self._configure(np.arange(count), self.physics)
         self.motion = self._measure(None)
         still = np.zeros((count, 3))
         standing = Start(np.tile(robot.default_pose, (count, 1)), still, still)
-        self.reset(np.arange(count), standing, self._physics)
+        self.reset(np.arange(count), standing, self.physics)
 
     def reset(self, rows: np.ndarray, start: Start, physics: Sequence[Physics] | PhysicsBatch) -> None:
         """Begin new episodes in `rows`, each with its own parameters. Other rows are undisturbed."""
@@ -85,7 +85,7 @@ class Simulator:
             raise ValueError(f"{len(rows)} rows cannot be reset with {len(physics)} sets of parameters")
         if not isinstance(physics, PhysicsBatch):
             physics = PhysicsBatch.of(physics, len(self.robot.joints))
-        if (changed := (physics.table != self._physics.table[rows]).any(axis=1)).any():
+        if (changed := (physics.table != self.physics.table[rows]).any(axis=1)).any():
             self._configure(rows[changed], physics.take(changed))
         self._next_push[rows] = np.inf
         if not self._fixed_base and len(pushed := rows[physics["push"] > 0]):
@@ -93,7 +93,7 @@ class Simulator:
             self._schedule_pushes(pushed, self._rng.uniform(0.5, 1.0, len(pushed)))
         position = np.zeros((len(rows), 3))
         position[:, :2] = 0.0 if start.position is None else start.position
-        self._terrain.reset(rows, position)
+        self.terrain.reset(rows, position)
         self._motors.reset(rows, start.joint_pos)
         self.backend.move_ground(rows)
         self.backend.place(rows, self._placement(rows, start, position))
@@ -125,14 +125,14 @@ class Simulator:
         if len(due := np.flatnonzero(self._next_push <= self._steps)):
             heading = self._rng.uniform(0, 2 * np.pi, len(due))
             direction = np.column_stack([np.cos(heading), np.sin(heading), np.zeros(len(due))])
-            self.backend.kick(due, self._physics["push"][due, None] * direction)
+            self.backend.kick(due, self.physics["push"][due, None] * direction)
             self._schedule_pushes(due, 1.0)
         self._steps += 1
         self._motors.command(targets, nudge)
         with spent("physics"):
             self.backend.step()
         self.motion = self._measure(self.motion.foot_position)
-        if len(moved := self._terrain.follow(self.motion.position)):
+        if len(moved := self.terrain.follow(self.motion.position)):
             self.backend.move_ground(moved)
 
     def step_limp(self) -> None:
@@ -165,14 +165,14 @@ class Simulator:
 
     def ground_height(self, points: np.ndarray, rows: np.ndarray | slice = _ALL) -> np.ndarray:
         """(rows, k): beneath (rows, k, 2) points in the world."""
-        return np.broadcast_to(self._terrain.height(points, rows), points.shape[:2])
+        return np.broadcast_to(self.terrain.height(points, rows), points.shape[:2])
 
     def render(self, row: int, width: int = 480, height: int = 360, azimuth: float = 60.0) -> np.ndarray:
         """(height, width, 3) uint8, seen from `azimuth` degrees left of the world's x axis."""
         if self._camera is None:
             from environments.physics.drawing.camera import Camera
 
-            self._camera = Camera(self.robot, self._terrain)
+            self._camera = Camera(self.robot, self.terrain)
         return self._camera.picture(self.motion, row, width, height, azimuth)
 
     def close(self) -> None:
@@ -181,19 +181,19 @@ class Simulator:
             self._camera.close()
 
     def _configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
-        for part in (self._motors, self._terrain, self._sensors, self.backend):
+        for part in (self._motors, self.terrain, self._sensors, self.backend):
             part.configure(rows, physics)
-        self._physics.table[rows] = physics.table
+        self.physics.table[rows] = physics.table
 
     @cached_property
     def _outline(self) -> Outline:
-        return Outline(self.robot, uneven=self._terrain.grid is not None)
+        return Outline(self.robot, uneven=self.terrain.grid is not None)
 
     def _resting_height(
         self, rows: np.ndarray, position: np.ndarray, joint_pos: np.ndarray, rotation: np.ndarray, feet: np.ndarray
     ) -> np.ndarray:
         """Of trunks at the x and y of `position`, once a foot or any other part touches the ground."""
-        terrain, robot = self._terrain, self.robot
+        terrain, robot = self.terrain, self.robot
         ground = terrain.height(position[:, None] + feet, rows)
         height = (ground + self._radius - feet[..., 2]).max(axis=1)
         unusual = rotation[:, 2, 2] < _UPRIGHT
@@ -225,11 +225,11 @@ class Simulator:
 
     def _schedule_pushes(self, rows: np.ndarray, intervals: np.ndarray | float) -> None:
         self._next_push[rows] = self._steps + np.round(
-            intervals * self._physics["push_interval"][rows] / self.timing.control_dt
+            intervals * self.physics["push_interval"][rows] / self.timing.control_dt
         )
 
     def _measure(self, feet_before: np.ndarray | None) -> Motion:
-        state, terrain = self.backend.read(), self._terrain
+        state, terrain = self.backend.read(), self.terrain
         trunk = state.position[:, None]
         feet = trunk + self._feet.points(state.joint_pos, state.rotation) if state.feet is None else state.feet
         foot_height = feet[..., 2] - self._radius.astype(feet.dtype) - terrain.height(feet)

@@ -19,6 +19,7 @@ from models.errors import InputError
 class Visuals:
     bodies: list[list[Surface]]  # as in `Robot.bodies`, each in its own frame
     note: str = ""  # one line on what could not be shown
+    is_from_file: bool = False  # or else they are the robot's collision shapes alone
 
 
 def collision_visuals(robot: Robot, note: str = "") -> Visuals:
@@ -46,7 +47,7 @@ def read_visuals(robot: Robot, source: str | Path) -> Visuals:
                 bodies[body] += [surface_of(shape).placed(frame) for shape in loaded.described.links[link].shapes]
     lacking = [link for link, surfaces in by_link.items() if not all(surfaces)]
     note = f"showing collision shapes for {listed(lacking)}, whose visual meshes are missing or unreadable."
-    return Visuals(bodies, note if lacking else "")
+    return Visuals(bodies, note if lacking else "", is_from_file=True)
 
 
 def _read_links(loaded: Loaded) -> LinkVisuals:

@@ -151,7 +151,7 @@ def test_the_nominal_copy_moves_as_the_plain_robot_does_and_keeps_its_groups():
     shards = [Episodes(env, 2, np.random.default_rng(0), True).shard for env in (varied.nominal(), plain, varied)]
     for shard in shards:
         shard.simulator.reset(
-            np.arange(2), Start(np.tile(A1.default_pose, (2, 1)), *np.zeros((2, 2, 3))), shard.simulator._physics
+            np.arange(2), Start(np.tile(A1.default_pose, (2, 1)), *np.zeros((2, 2, 3))), shard.simulator.physics
         )
         for _ in range(20):
             shard.simulator.step(np.tile(A1.default_pose + A1.gait.swing, (2, 1)))

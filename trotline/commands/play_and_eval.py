@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from models.errors import InputError
 from runtime import console
 from runtime.storage.files import FORMAT, plain, write_bytes
-from trotline.arguments import add_results, count, natural, seconds
+from trotline.arguments import add_results, add_web, count, natural, seconds
 from trotline.tables import table
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _FRAME_RATE = 25  # of a video, as nearly as whole steps allow
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    def command(name: str, run: Callable[[argparse.Namespace], int]) -> Callable[..., object]:
+    def command(name: str, run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
         parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
         parser.set_defaults(run=run)
         add = parser.add_argument
@@ -36,15 +36,17 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         add("--randomized", action="store_true", help="draw the physics that are not set from training's limits")
         add("--env", metavar="[EXP:]NODE", help="act in the environment that this node returned, as in stand_in")
         add("--seed", type=natural, metavar="S", help="default: the run's")
-        return add
+        return parser
 
-    add = command("play", _play)
+    play = command("play", _play)
+    add_web(play, "watch and steer it in a browser, which needs no screen on this machine")
+    add = play.add_argument
     add("--video", type=Path, metavar="FILE", help="write an .mp4, a .gif or a .webp, which needs no screen")
     add("--trial", default="", metavar="NAME", help="play this trial of the task, as in stairs_down")
     add("--seconds", type=seconds, metavar="TIME", help="of the video (default: 10)")
     add("--size", type=_size, default="640x400", metavar="WxH", help="in pixels (default: %(default)s)")
     add("--overwrite", action="store_true", help="replace the video if it exists")
-    add = command("eval", _evaluate)
+    add = command("eval", _evaluate).add_argument
     add("--episodes", type=count, default=20, metavar="N", help="default: %(default)s")
     add("--json", action="store_true")
 
@@ -64,12 +66,20 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def _play(arguments: argparse.Namespace) -> int:
-    """watch a stored policy and steer it with the keyboard, or film it"""
+    """watch a stored policy and steer it, in a window or a browser, or film it"""
     from trotline.playback import overrides, viewer
     from trotline.playback.player import playback_of
+    from trotline.playback.web.address import address_from
 
     if arguments.video is None and (arguments.seconds or arguments.overwrite):
         raise InputError("--seconds and --overwrite are about a video: add --video FILE.")
+    if arguments.web and arguments.video:
+        raise InputError("--web shows the policy live, and --video films it. Give one of them.")
+    if address := address_from(arguments):
+        from trotline.playback.web.play import serve
+
+        serve(arguments, address)
+        return 0
     trained, _ = overrides.chosen(arguments)
     with closing(
         playback_of(trained.actor, trained.env, trained.seed, bool(arguments.video), arguments.trial)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from environments.physics.parameters import ENGINES
 from models.errors import InputError, NonFiniteError
+from trotline.arguments import add_web
 from trotline.commands.log import rate_from
 from trotline.tables import table
 
@@ -19,7 +20,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     add("--robot", required=True, help="a URDF, a robot file, or a built-in robot's name")
     add("--calibration", type=Path, metavar="FILE")
     add("--fixed-base", action="store_true", help="the robot hung in the air: replay it in one open-loop run")
-    add("--out", type=Path, required=True, metavar="FILE.csv", help="the simulated log. Its plot goes beside it")
+    add("--out", type=Path, metavar="FILE.csv", help="the simulated log. Its plot goes beside it")
+    add_web(parser, "show the log as a ghost beside its replay, in a browser")
     add("--mapping", type=Path, metavar="FILE", help="default: NAME.map.toml beside the log, if any")
     add("--rate", metavar="HZ", help="rows a second, for a log without times; or `speeds` to infer it")
     add("--kp", type=float, nargs="+", help="the log's gain, or one for each joint; default: the log's or the model's")
@@ -42,16 +44,19 @@ def replay(args: argparse.Namespace) -> int:
     from rts.replay.play import WHEEL_SECONDS
     from rts.replay.plot import plot_angles
     from rts.replay.whole_log import simulated
+    from trotline.playback.web.address import address_from
 
-    picture = args.out.with_suffix(".png") if args.out.suffix.lower() == ".csv" else None
-    if picture is None:
+    address = address_from(args)
+    if not (args.out or address):
+        raise InputError("say where the replay goes: --out FILE.csv, or --web for a browser.")
+    if args.out and args.out.suffix.lower() != ".csv":
         raise InputError(f"the replay is written as CSV, and {args.out} does not end in .csv.")
     for name, gains in (("kp", args.kp), ("kd", args.kd)):
         if gains and not all(np.isfinite(gain) and (gain > 0 or (gain == 0 and name == "kd")) for gain in gains):
             raise InputError(f"--{name} must be a positive number.")
     robot, physics = load_robot(args.robot), OnStand()
     log, files = read_log(args.log, robot, args.mapping, rate=rate_from(args.rate))
-    if args.out.resolve() in files:
+    if args.out and args.out.resolve() in files:
         raise InputError(f"{args.out} is the log itself. Give --out another file.")
     for note in log.notes:
         if note.startswith("warning: "):
@@ -78,15 +83,24 @@ def replay(args: argparse.Namespace) -> int:
     }
     time = PHYSICS_DT * np.arange(len(log))
     commanded = np.diff(log.target, axis=0, prepend=np.nan).any(axis=1)  # such a sample has a row, so give it angles
-    try:
-        write_log(args.out, replace(result, measured=log.measured | commanded, notes=()))
-        picture.write_bytes(plot_angles(robot, time, curves, f"Replay of {log.source}\n{error}", "logged time, s"))
-    except OSError as failure:
-        raise InputError(f"cannot write {failure.filename or args.out}: {failure.strerror}.") from None
+    wrote = ""
+    if args.out:
+        picture = args.out.with_suffix(".png")
+        try:
+            write_log(args.out, replace(result, measured=log.measured | commanded, notes=()))
+            picture.write_bytes(plot_angles(robot, time, curves, f"Replay of {log.source}\n{error}", "logged time, s"))
+        except OSError as failure:
+            raise InputError(f"cannot write {failure.filename or args.out}: {failure.strerror}.") from None
+        wrote = f" Wrote {args.out} and {picture}."
     rows = zip(log.joint_names, np.sqrt(squares.mean(axis=0)), np.sqrt(squares.max(axis=0)), strict=True)
     print(table(["joint", "rms error, rad", "largest"], [[name, f"{a:.4f}", f"{b:.4f}"] for name, a, b in rows]))
     way = "hanging, in one open-loop run" if hangs else "on the ground, from a new start every 0.5 s"
-    print(f"\nThe error is {error}, {way}. Wrote {args.out} and {picture}.")
+    print(f"\nThe error is {error}, {way}.{wrote}")
     if not hangs and squares.mean() > _FAR_OFF**2:
         print("If the robot hung in the air, add --fixed-base.")
+    if address:
+        from trotline.playback.web.ghost import Comparison, serve
+
+        summary = f"Replayed in {args.engine}, {way}. The error is {error}."
+        serve(Comparison(robot, log, result, missed, hangs, summary), args.robot, address)
     return 0

@@ -9,7 +9,7 @@ from environments.legged.env import LeggedEnv
 from models.actor import Actor
 from models.errors import InputError, unknown
 from runtime.resume.fingerprint import Fingerprint
-from runtime.resume.run_record import NodeRecord, read_records
+from runtime.resume.run_record import ROBOT_NODES, NodeRecord, read_records
 from runtime.storage import codec
 from runtime.storage.experiment import Experiment
 from runtime.storage.policy_lookup import locate, read_actor
@@ -37,6 +37,30 @@ def policy_nodes(experiment: Experiment) -> list[str]:
     """Those that have stored a policy, in the order in which they ran."""
     stored = {policy.node for policy in PolicyStore(experiment).policies()}
     return [each.name for each in read_records(experiment)[1] if each.name in stored and each.function != CORRECTING]
+
+
+def experiment_of(reference: str, results: Path) -> Experiment | None:
+    """The one that a policy lies in, if any."""
+    return _find(reference, results)[1]
+
+
+def policy_file(reference: str, results: Path) -> Path:
+    return _find(reference, results)[0]
+
+
+def robot_sources(experiment: Experiment) -> list[str]:
+    """The built-in names and the files from which the run's robots were read."""
+    from environments.robots.load import BUILT_IN
+
+    sources = []
+    for record in read_records(experiment)[1]:
+        if record.function in ROBOT_NODES:
+            if (named := str(record.arguments.get("robot"))) not in BUILT_IN:
+                named = next(iter(record.files), named)
+                beside = experiment.folder.resolve().parents[1] / named  # where it was probably trained from
+                named = str(beside) if beside.is_file() and not Path(named).is_file() else named
+            sources.append(named)
+    return list(dict.fromkeys(sources))
 
 
 def read_trained(reference: str, results: Path, env_from: str | None = None) -> Trained:

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from environments.adr import Given
+from environments.adr import Given, as_columns
 from environments.base import Env, Shard, Step
 from environments.correction import corrected
 from environments.games import table
@@ -18,9 +18,11 @@ from environments.games.game import Game, GameShard
 from environments.gym.env import GymEnv
 from environments.gym.shard import GymShard
 from environments.legged.env import LeggedEnv
-from environments.legged.randomization_limits import parameters_for
+from environments.legged.randomization_limits import drawn_physics, parameters_for
 from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import Physics
+from environments.physics.rotations import rotate
+from environments.physics.simulator import Simulator
 from environments.physics.state import Motion
 from environments.tasks.task import Command
 from environments.tasks.tracking import Commands
@@ -46,19 +48,25 @@ class Playback(ABC):
     def __init__(self, actor: Actor, env: Env, shard: Shard, rng: np.random.Generator) -> None:
         self.name = name_of(env)
         self.steps = self.endings = 0
-        self._actor, self._env, self._rng = actor, env, rng
+        self.last_step: Step | None = None
+        self.actor, self._env, self._rng = actor, env, rng
         self._shard, self._columns = corrected(env, shard, 1), actor.columns(env.spaces)
         self.restart()
 
     def restart(self) -> None:
         varied = self._env.randomization
         values = varied.draw(varied.limits, 1, self._rng)[0] if varied else None
-        self._observation, self._memory = self._shard.reset(_ROW, values), self._actor.start(1)
+        self._observation, self._memory = self._shard.reset(_ROW, values), self.actor.start(1)
+
+    def set_actor(self, actor: Actor) -> None:
+        """It takes over in the middle of the episode."""
+        self._columns = actor.columns(self._env.spaces)
+        self.actor, self._memory = actor, actor.start(1)
 
     def step(self) -> None:
-        head, self._memory = self._actor.head(NUMPY, self._observation[:, self._columns], self._memory)
-        step = self._shard.step(self._actor.actions.decode(NUMPY, head))
-        self._observation, self.steps = step.observation, self.steps + 1
+        head, self._memory = self.actor.head(NUMPY, self._observation[:, self._columns], self._memory)
+        step = self._shard.step(self.actor.actions.decode(NUMPY, head))
+        self._observation, self.steps, self.last_step = step.observation, self.steps + 1, step
         if not np.isfinite(step.observation).all():
             raise NonFiniteError(f"the simulation diverged after {self.steps * self.dt:.2f} s.")
         self._after(step)
@@ -91,15 +99,49 @@ class _SteeredShard(LeggedShard):
         if held:
             self._commands = _HeldCommands(self._task.command, 1, rng, True, None)
         self.command = self._commands.values[0]
+        self.levels: dict[str, float] = {}  # the physical parameters that the viewer has set
+        self._as_described = self._nominal.take(_ROW)
         self._limp = (
             round(self._task.all_trials()[trial].limp * self._task.control_rate) if trial in self._task.trials else 0
         )
 
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
-        first = super().reset(rows, values)
+        drawn = {name: column for name, column in self._columns().items() if name in as_columns(values)}
+        first = super().reset(rows, as_columns(values) | drawn)
+        if self.levels:  # again, since a curriculum calms what is drawn
+            self._apply_levels()
         for _ in range(self._limp):
             self.simulator.step_limp()
-        return self._observe(self.resting_state()) if self._limp else first
+        return self._observe(self.resting_state()) if self._limp or self.levels else first
+
+    def set_level(self, name: str, level: float) -> None:
+        self.levels[name] = level
+        self._nominal[name][:] = drawn_physics(self._as_described, self._columns(), 1, self._rng)[name]
+        self._apply_levels()
+
+    def scan(self) -> np.ndarray:
+        position, rotation = self.simulator.motion.position[0], self.simulator.motion.rotation
+        (down,) = rotate(rotation, self.simulator.motion.gravity)
+        left = np.cross(rotation[0, :, 0], down)
+        left /= max(np.linalg.norm(left), 1e-9)
+        axes, found = np.array([np.cross(down, left), left, down]), [np.zeros((0, 3))]
+        for sensor in self._task.sensors.values():
+            if lattice := sensor.manifest.get("height_scan_points"):
+                found.append(position + np.column_stack([lattice, sensor.term(self.resting_state())[0]]) @ axes)
+        return np.concatenate(found)
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: np.array([level]) for name, level in self.levels.items()}
+
+    def _apply_levels(self) -> None:
+        physics, varied = self.simulator.physics.take(_ROW), self._env.randomization
+        for name in self.levels:
+            physics[name][:] = self._nominal[name]
+        self.simulator.retune(_ROW, physics)
+        if varied:  # a teacher observes them
+            nominal = {name: np.array([each.nominal]) for name, each in varied.parameters.items()}
+            is_set = [name in self.levels for name in nominal]
+            self._drawn[:, is_set] = varied.scaled(nominal | self._columns())[:, is_set]
 
 
 class RobotPlayback(Playback):
@@ -129,24 +171,48 @@ class RobotPlayback(Playback):
 
     @property
     def motion(self) -> Motion:
-        return self._steered.simulator.motion
+        return self.simulator.motion
+
+    @property
+    def simulator(self) -> Simulator:
+        return self._steered.simulator
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """What `set_physics` has set."""
+        return dict(self._steered.levels)
+
+    def set_physics(self, name: str, level: float) -> None:
+        """From this step on, and in later episodes. Other bumps would cut through the feet, so they start a new one."""
+        self._steered.set_level(name, level)
+        if name == "roughness":
+            self.restart()
+
+    def scan(self) -> np.ndarray:
+        """(points, 3) in the world: where the task's height scans meet the ground, without their noise."""
+        return self._steered.scan()
 
     def restart(self) -> None:
         super().restart()
-        self._azimuth, self._down_for = self._heading(), 0
+        self.azimuth, self._down_for = self._heading(), 0
 
     def step(self) -> None:
         if self._touring and not self._is_on_trial:
             self.command[:] = tour(self.commands, self.steps * self.dt)
         super().step()
 
-    def shove(self) -> None:
-        """To its right, as hard as the hardest push that training draws by default."""
-        speed = parameters_for(self.robot, Physics(), {})["push"].high
-        self._steered.simulator.backend.kick(_ROW, -speed * self.motion.rotation[:, :, 1] * (1, 1, 0))
+    @property
+    def usual_push(self) -> float:
+        """In m/s: the hardest that training draws by default."""
+        return parameters_for(self.robot, Physics(), {})["push"].high
+
+    def shove(self, speed: float | None = None, towards: tuple[float, float] = (0.0, -1.0)) -> None:
+        """`towards` is forward and left, in the trunk frame."""
+        direction = self.motion.rotation[:, :, :2] @ towards * (1, 1, 0)
+        self.simulator.backend.kick(_ROW, (self.usual_push if speed is None else speed) * direction)
 
     def picture(self, size: Size) -> np.ndarray:
-        return self._steered.simulator.render(0, *size, azimuth=self._azimuth + self.orbit)
+        return self.simulator.render(0, *size, azimuth=self.azimuth + self.orbit)
 
     def status(self) -> str:
         values, preset = dict(zip(self.commands.ranges, self.command, strict=True)), self.preset
@@ -155,7 +221,7 @@ class RobotPlayback(Playback):
         return f"command:   {asked}" + (f"   falls: {self.endings}" if self.endings else "")
 
     def _after(self, step: Step) -> None:
-        self._azimuth += ((self._heading() - self._azimuth + 180) % 360 - 180) * self.dt / _CAMERA_LAG
+        self.azimuth += ((self._heading() - self.azimuth + 180) % 360 - 180) * self.dt / _CAMERA_LAG
         if self._down_for or step.terminated[0]:
             self.endings += not self._down_for
             self._down_for += 1

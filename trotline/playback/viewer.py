@@ -10,7 +10,7 @@ from trotline.playback.video import framed
 
 _FRAME_SECONDS = 1 / 50  # at least
 _MOST_BEHIND = 0.15  # seconds. A machine that falls further behind shows slow motion, and still answers keys
-_INSTEAD = "Add `--video out.mp4` or `--video out.gif` to render without one."
+_INSTEAD = "Add `--video out.mp4` or `--video out.gif` to render without one, or `--web` to watch in a browser."
 
 
 def show(playback: Playback, title: str, size: Size) -> None:

@@ -7,9 +7,12 @@ from environments.physics.grid import Grid
 
 
 def column_faces(
-    grid: Grid, position: np.ndarray, sight: float, square: float, eye: np.ndarray
+    grid: Grid, position: np.ndarray, sight: float, square: float, eye: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Corners (faces, 4, 3), which are dark squares of a chequer, and normals. The farthest from `eye` come first."""
+    """Corners (faces, 4, 3), which are dark squares of a chequer, and normals. The farthest from `eye` come first.
+
+    Without an `eye`, the walls that face away from it are kept too.
+    """
     boxes, lines = grid.boxes[grid.near(position[:2], sight)], []
     for axis in range(2):
         chequer = square * (np.round(position[axis] / square) + np.arange(-(count := int(sight / square)), count + 1))
@@ -20,13 +23,13 @@ def column_faces(
     tops = quads(np.stack([*np.meshgrid(*lines), np.zeros((len(lines[1]), len(lines[0])))], axis=-1))
     tops[..., 2] = heights.reshape(-1, 1)
     dark = ((x // square + y // square) % 2).astype(int).ravel()
-    distance = (np.abs(x - eye[0]) + np.abs(y - eye[1])).ravel()
+    distance = np.zeros(x.size) if eye is None else (np.abs(x - eye[0]) + np.abs(y - eye[1])).ravel()
 
     faces = [(tops, np.zeros(len(tops), int), np.arange(len(tops)))]
     normals = np.array([(0, 0, 1), (0, -1, 0), (1, 0, 0), (0, 1, 0), (-1, 0, 0)], float)
     bordered = np.pad(heights, 1, "edge")
     for side, beside in enumerate((bordered[:-2, 1:-1], bordered[1:-1, 2:], bordered[2:, 1:-1], bordered[1:-1, :-2])):
-        faces_eye = (eye - tops[:, side]) @ normals[side + 1] > 0
+        faces_eye = eye is None or (eye - tops[:, side]) @ normals[side + 1] > 0
         cells = np.flatnonzero((beside < heights).ravel() & faces_eye)
         walls = tops[cells][:, [side, (side + 1) % 4, (side + 1) % 4, side]]
         walls[:, 2:, 2] = beside.reshape(-1, 1)[cells]

@@ -46,7 +46,7 @@ def test_a_calibration_gives_back_what_was_written_and_the_walking_robot_leaves_
 
 def test_randomisation_covers_the_valley_and_keeps_the_ratio_that_the_log_showed(a1):
     env = with_physics(describe(a1.robot, "compiled", walk, adr=True), Physics(valley=1.25, joint_friction=0.5))
-    drawn = Episodes(env, 2000, np.random.default_rng(0), evaluation=False).shard.simulator._physics
+    drawn = Episodes(env, 2000, np.random.default_rng(0), evaluation=False).shard.simulator.physics
     legs = drawn["leg_mass"][:, 0]
     assert (legs.min(), legs.max()) == pytest.approx((0.8, 1.25), abs=0.02)
     assert np.mean(legs < 0.801) == pytest.approx(0.5, abs=0.04)
@@ -58,7 +58,7 @@ def test_randomisation_covers_the_valley_and_keeps_the_ratio_that_the_log_showed
 def test_randomisation_covers_the_margin_of_friction_under_load_evenly(a1, fitted, ends):
     nominal = Physics(friction_load=fitted, friction_load_margin=0.2)
     env = with_physics(describe(a1.robot, "compiled", walk, adr=True), nominal)
-    drawn = Episodes(env, 500, np.random.default_rng(0), evaluation=False).shard.simulator._physics["friction_load"]
+    drawn = Episodes(env, 500, np.random.default_rng(0), evaluation=False).shard.simulator.physics["friction_load"]
     assert np.quantile(drawn, [0, 0.25, 0.5, 0.75, 1]) == pytest.approx(np.linspace(*ends, 5), abs=0.03)
 
 
@@ -66,7 +66,7 @@ def test_a_teacher_is_told_the_strength_that_the_valley_gave_it(a1):
     env = with_physics(describe(a1.robot, "compiled", walk, adr=True), Physics(valley=1.25))
     shard = Episodes(env, 20, np.random.default_rng(0), evaluation=False).shard
     told = shard._drawn[:, list(env.randomization.parameters).index("motor_strength")]
-    assert np.corrcoef(told, shard.simulator._physics["motor_strength"][:, 0])[0, 1] == pytest.approx(1)
+    assert np.corrcoef(told, shard.simulator.physics["motor_strength"][:, 0])[0, 1] == pytest.approx(1)
 
 
 TERMS = {"stiction": 3, "friction_bend": 3, "friction_slope": 3, "friction_load": 0.6, "backlash": 0.15}

@@ -88,7 +88,7 @@ def test_forces_are_told_apart_by_body_size_and_direction():
 def test_limb_overlap_is_the_simulators_and_nothing_presses_at_a_reset():
     simulator = standing()
     crossed = A1.default_pose + np.array([-0.5, 0, 0, 0.5, *[0] * 8])
-    simulator.reset(np.arange(1), Start(crossed[None], np.zeros((1, 3)), np.zeros((1, 3))), simulator._physics)
+    simulator.reset(np.arange(1), Start(crossed[None], np.zeros((1, 3)), np.zeros((1, 3))), simulator.physics)
     simulator.step(crossed[None])
     state = state_of(simulator)
     assert terms.limb_overlap(state) > 0.01 and state.contact_force.any()
@@ -134,7 +134,7 @@ def test_the_accelerometer_feels_the_ground_and_nothing_in_a_tumbling_fall(rate)
     thrown = Start(
         A1.default_pose[None], np.array([[0.5, 0.2, 1]]), np.array([[3.0, 0, 0]]), gyro=np.array([[0, 0, 1.0]])
     )
-    simulator.reset(np.arange(1), replace(thrown, drop=np.full(1, 9.0)), simulator._physics)
+    simulator.reset(np.arange(1), replace(thrown, drop=np.full(1, 9.0)), simulator.physics)
     felt, pressed = after(0.6)
     assert felt == pytest.approx((0, 0, 0), abs=0.15) and pressed == [0] * 4
 

@@ -79,5 +79,5 @@ def test_calming_narrows_only_the_harsh_parameters_by_the_level():
     shard.reset(
         np.arange(1), values | {"payload": np.array([2.0]), "friction": np.array([0.5]), "link_mass": np.array([1.1])}
     )
-    physics = shard.simulator._physics.one(0)
+    physics = shard.simulator.physics.one(0)
     assert (physics.payload, physics.friction, physics.link_mass) == pytest.approx((1.4, 0.65, 1.1))

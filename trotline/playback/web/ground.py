@@ -1,0 +1,56 @@
+"""The chequered ground around the robot, which is built again as the robot walks on."""
+
+from typing import Any
+
+import numpy as np
+
+from environments.physics.drawing.columns import column_faces
+from environments.physics.drawing.facets import quads
+from environments.physics.terrain import Terrain
+
+_COLOURS = ((206, 212, 208), (172, 183, 180), (120, 130, 132))  # light squares, dark squares, and upright walls
+_SQUARE = 2  # cells across
+_SIGHT = 16.0  # in the robot's radii
+_SLACK = 0.15  # of the sight: how far the robot may get from the middle
+
+
+class Ground:
+    def __init__(self, scene: Any, name: str, terrain: Terrain, radius: float) -> None:
+        self._scene, self._name, self._terrain, self._sight = scene, name, terrain, _SIGHT * radius
+        self._middle = np.full(2, np.inf)
+        self._bumps: tuple[float, ...] = ()
+
+    def follow(self, position: np.ndarray) -> None:
+        terrain = self._terrain
+        bumps = (terrain.roughness[0], *terrain.centre[0]) if terrain.rough else ()
+        if bumps == self._bumps and np.abs(position[:2] - self._middle).max() < _SLACK * self._sight:
+            return
+        self._middle, self._bumps = position[:2], bumps
+        corners, kinds = faces_around(terrain, position, self._sight)
+        for kind, colour in enumerate(_COLOURS):
+            vertices = corners[kinds == kind].reshape(-1, 3)
+            faces = (np.arange(0, len(vertices), 4)[:, None] + (0, 1, 2, 0, 2, 3)).reshape(-1, 3)
+            self._scene.add_mesh_simple(
+                f"{self._name}/{kind}",
+                vertices,
+                faces,
+                color=colour,
+                flat_shading=True,
+                side="double",
+                cast_shadow=False,
+            )
+
+
+def faces_around(terrain: Terrain, position: np.ndarray, sight: float) -> tuple[np.ndarray, np.ndarray]:
+    """Corners (faces, 4, 3) of the first row's ground, and the number of each face's colour."""
+    if terrain.grid:
+        corners, dark, normals = column_faces(terrain.grid, position, sight, terrain.cell * _SQUARE, None)
+        return corners, np.where(normals[:, 2] == 0, 2, dark)
+    across = _SQUARE if terrain.rough else 1  # faces, in a square
+    side, origin = terrain.cell * _SQUARE / across, terrain.centre[0] if terrain.rough else np.zeros(2)
+    count = int(sight / side) + 1
+    numbers = np.arange(-count, count + 1) + np.round((position[:2] - origin) / side)[:, None]
+    x, y = np.meshgrid(*(origin[:, None] + side * numbers))
+    points = np.stack([x, y, 0 * x], axis=-1)
+    points.reshape(1, -1, 3)[..., 2] = terrain.height(points.reshape(1, -1, 3))
+    return quads(points), np.add(*np.meshgrid(*(numbers[:, :-1] // across))).astype(int).ravel() % 2

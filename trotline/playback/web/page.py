@@ -1,0 +1,119 @@
+"""The server, and the loop that runs beside it. Only that loop's thread touches the simulation."""
+
+import io
+import math
+import queue
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import viser
+
+from runtime import console
+from trotline.playback.web.address import Address
+
+_FRAME_SECONDS = 1 / 30  # at least
+_MOST_BEHIND = 0.15  # seconds. A machine that falls further behind shows slow motion, and still answers
+_SLIDER_STEPS = 100  # at least
+
+
+class _Server(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """viser would open a public tunnel for any visitor who asked, whatever address it listens on."""
+
+
+class Page:
+    """viser shows labels and options as text. Only `add_html` takes markup, which must come from `readouts`."""
+
+    def __init__(self, address: Address) -> None:
+        with redirect_stdout(io.StringIO()):  # its banner
+            self._server = _Server(address.host, address.port, label="Trotline", verbose=False)
+        self.address = replace(address, port=self._server.get_port())  # it moves on if the port was just taken
+        self.scene, self.gui, self.camera = self._server.scene, self._server.gui, self._server.initial_camera
+        self.gui.configure_theme(
+            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
+        )
+        self._requests: queue.SimpleQueue[tuple[int, Callable[[], None]]] = queue.SimpleQueue()
+        self._generation = 0
+
+    def button(self, label: str, action: Callable[[], None]) -> Any:
+        handle = self.gui.add_button(label)
+        handle.on_click(self._listener(lambda _: action()))
+        return handle
+
+    def buttons(self, label: str, options: list[str], action: Callable[[str], None]) -> None:
+        self.gui.add_button_group(label, options).on_click(self._listener(action))
+
+    def checkbox(self, label: str, value: bool, action: Callable[[bool], None]) -> Any:
+        handle = self.gui.add_checkbox(label, value)
+        handle.on_update(self._listener(action))
+        return handle
+
+    def dropdown(self, label: str, options: list[str], value: str, action: Callable[[str], None]) -> Any:
+        handle = self.gui.add_dropdown(label, options, initial_value=value)
+        handle.on_update(self._listener(action))
+        return handle
+
+    def slider(
+        self, label: str, ends: tuple[float, float], value: float, action: Callable[[float], None], step: float = 0.0
+    ) -> Any:
+        """Its ends are moved outwards to round numbers, so that it can be set to exactly 0."""
+        step = step or 10.0 ** math.floor(math.log10((ends[1] - ends[0]) / _SLIDER_STEPS) + 1e-6)
+        low = round(step * math.floor(min(ends[0], value) / step + 1e-4), 9)
+        high = round(step * math.ceil(max(ends[1], value) / step - 1e-4), 9)
+
+        def moved(typed: float) -> None:
+            if math.isfinite(typed):
+                action(min(max(float(typed), low), high))
+
+        handle = self.gui.add_slider(label, low, high, step, min(max(float(value), low), high))
+        handle.on_update(self._listener(moved))
+        return handle
+
+    def clear(self) -> None:
+        """Remove the scene and the controls, and forget what is still asked of them."""
+        self._generation += 1
+        self.scene.reset()
+        self.gui.reset()
+
+    def frame(self, advance: Callable[[float], None], seconds: float) -> None:
+        """Do what visitors have asked for, and then `advance(seconds)`."""
+        for _ in range(self._requests.qsize()):
+            generation, request = self._requests.get()
+            if generation == self._generation:
+                request()
+        with self._server.atomic():  # or the bodies would arrive in different pictures
+            advance(seconds)
+
+    def run(self, advance: Callable[[float], None]) -> None:
+        """Until Ctrl-C. Time passes only while someone looks, so a forgotten page takes no core from a training."""
+        address = self.address
+        if not address.is_private:
+            console.warn("the page has no password: anyone who can reach this machine can watch and steer it.")
+        console.say(f"Open http://{address.authority} in a browser. Ctrl-C stops the server.")
+        if address.is_private:
+            console.say(f"From another computer, first: ssh -L {address.port}:{address.authority} USER@THIS_MACHINE")
+        then = time.monotonic()
+        with suppress(KeyboardInterrupt):
+            while True:
+                now = time.monotonic()
+                if self._server.get_clients():
+                    self.frame(advance, min(now - then, _MOST_BEHIND))
+                then = now
+                time.sleep(max(now + _FRAME_SECONDS - time.monotonic(), 0.001))
+
+    def close(self) -> None:
+        with redirect_stdout(io.StringIO()):
+            self._server.stop()
+
+    def _listener(self, action: Callable[[Any], None]) -> Callable[[Any], Any]:
+        generation = self._generation
+
+        async def listen(event: Any) -> None:  # viser would run a plain function in a pool, and so out of order
+            if event.client is not None:  # or else we set the value ourselves
+                self._requests.put((generation, partial(action, event.target.value)))
+
+        return listen
