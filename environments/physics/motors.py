@@ -118,7 +118,9 @@ class Motors:
         self.plain[rows] = ~((droop + deadband + keep + stiffness).any(axis=1) | varies | self._servo)
         self._all_plain = bool(self.plain.all())
         self._lag[rows], self.switch[rows] = np.divmod(np.round(delay / self.timing.physics_dt), self.timing.substeps)
-        self._delayed = bool(self._lag.any() or self.switch.any())
+        was_delayed, self._delayed = self._delayed, bool(self._lag.any() or self.switch.any())
+        if self._delayed and not was_delayed:  # no history was kept, and the delay may begin within an episode
+            self._history[:] = self.late
 
     def reset(self, rows: np.ndarray, joint_pos: np.ndarray) -> None:
         """Until the first target arrives, the motors hold the starting pose."""

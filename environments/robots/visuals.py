@@ -11,6 +11,7 @@ from environments.robots.model import Robot
 from environments.robots.sticks import with_sticks
 from environments.robots.surfaces import LinkVisuals, Surface, surface_of
 from environments.robots.text_files import Reading, listed
+from environments.robots.urdf.meshes import convex_hull
 from environments.robots.urdf.visuals import read_urdf_visuals
 from models.errors import InputError
 
@@ -23,7 +24,13 @@ class Visuals:
 
 
 def collision_visuals(robot: Robot, note: str = "") -> Visuals:
-    return Visuals([[surface_of(shape) for shape in body.shapes] for body in with_sticks(robot).bodies], note)
+    bodies = [[surface_of(shape) for shape in body.shapes] for body in with_sticks(robot).bodies]
+    for leg in robot.legs:
+        foot = leg.joints[-1] + 1
+        is_dotted = all(shape.kind == "sphere" for shape in robot.bodies[foot].shapes)  # and so hardly to be seen
+        if leg.sole is not None and is_dotted and (hull := convex_hull(np.vstack([leg.sole, np.zeros(3)]))):
+            bodies[foot].append(Surface(*hull))
+    return Visuals(bodies, note)
 
 
 def read_visuals(robot: Robot, source: str | Path) -> Visuals:

@@ -11,7 +11,7 @@ from environments.legged.randomization_limits import parameters_for
 from environments.physics.parameters import MAX_DELAY, MAX_ROUGHNESS, Physics
 from trotline.playback.player import RobotPlayback, with_preset
 from trotline.playback.web import readouts
-from trotline.playback.web.page import Page
+from trotline.playback.web.page import Page, rounded
 
 _PUSHES = {"left": (0.0, 1.0), "right": (0.0, -1.0), "ahead": (1.0, 0.0), "back": (-1.0, 0.0)}
 _BEYOND = 2.5  # sliders go this many times as far as the default randomisation, so that a policy can be broken
@@ -21,7 +21,7 @@ _UNITS |= {"joint_friction": "N·m", "slope": "rad", "slope_direction": "rad", "
 
 class RobotControls:
     def __init__(self, page: Page, playback: RobotPlayback) -> None:
-        self._playback, self._push = playback, playback.usual_push
+        self._playback, self._push = playback, rounded(playback.usual_push)
         commands, gui = playback.commands, page.gui
         with gui.add_folder("Command"):
             self._commands = {
@@ -97,5 +97,5 @@ def _label(name: str) -> str:
 
 
 def _show(slider: Any, value: float) -> None:
-    if not math.isclose(slider.value, value := min(max(float(value), slider.min), slider.max), abs_tol=1e-9):
+    if not math.isclose(slider.value, value := min(max(rounded(value), slider.min), slider.max), abs_tol=1e-9):
         slider.value = value

@@ -64,5 +64,5 @@ def extent(robot: Robot, visuals: Visuals) -> tuple[np.ndarray, float]:
 def aim(camera: Any, radius: float, azimuth: float) -> None:
     """At something of this radius around the origin, from `azimuth` degrees left of the x axis."""
     angle = np.radians(azimuth)
-    camera.position = 3.6 * radius * np.array([np.cos(angle), np.sin(angle), 0.35])
+    camera.position = 3.6 * radius * np.array([np.cos(angle), np.sin(angle), 0.4])
     camera.look_at, camera.fov, camera.near = (0.0, 0.0, 0.0), np.radians(45), radius / 10

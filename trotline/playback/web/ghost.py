@@ -23,7 +23,7 @@ from trotline.playback.web.page import Page
 _SPEEDS = {"1×": 1.0, "0.5×": 0.5, "0.25×": 0.25, "0.1×": 0.1}
 _HANGING = 1.6  # of the standing height: where a fixed trunk is drawn
 _READOUT_SECONDS = 0.1
-_LEGEND = "The green ghost is the log. The solid robot is simulated. Only the joints are compared."
+_LEGEND = "The green ghost is the log. The solid robot is simulated. An error is its angle minus the log's."
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,7 @@ class GhostReplay:
         self._button = page.button("Pause", self._toggle)
         page.dropdown("Speed", list(_SPEEDS), "1×", self._set_speed)
         page.checkbox("Overlay", False, self._overlay)
-        with page.gui.add_folder("Replay minus log, rad"):
-            self._bars = page.gui.add_html("")
+        self._bars = page.side_panel("Error, rad")
         self.advance(0.0)
 
     def advance(self, seconds: float) -> None:

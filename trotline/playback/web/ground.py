@@ -8,7 +8,7 @@ from environments.physics.drawing.columns import column_faces
 from environments.physics.drawing.facets import quads
 from environments.physics.terrain import Terrain
 
-_COLOURS = ((206, 212, 208), (172, 183, 180), (120, 130, 132))  # light squares, dark squares, and upright walls
+_COLOURS = ((168, 176, 172), (136, 148, 145), (176, 186, 196))  # light squares, dark squares, and upright walls
 _SQUARE = 2  # cells across
 _SIGHT = 16.0  # in the robot's radii
 _SLACK = 0.15  # of the sight: how far the robot may get from the middle

@@ -9,7 +9,7 @@ from environments.physics.parameters import GRAVITY
 from environments.physics.shapes.poses import body_frames
 from environments.physics.simulator import Simulator
 
-_FORCE, _SCAN = (225, 30, 60), (255, 200, 0)
+_FORCE, _SCAN = (225, 30, 60), (0, 90, 255)
 _LIGHTEST = 0.01  # of the robot's weight: a force below this has no arrow
 _LONGEST = 1.5  # weights. One weight is as long as the robot stands high
 
@@ -17,19 +17,24 @@ _LONGEST = 1.5  # weights. One weight is as long as the robot stands high
 class Markers:
     def __init__(self, scene: Any, name: str, simulator: Simulator, scanned: np.ndarray) -> None:
         self._simulator, robot = simulator, simulator.robot
+        # A browser applies poses sooner than other changes. Carried along with the trunk, these do not trail it.
+        self._carrier = scene.add_frame(name, show_axes=False)
         outline = np.array([(0, 0), (0.022, 0), (0.022, 0.8), (0.06, 0.8), (0, 1)])  # radius and height
         arrow = creation.revolve(robot.height * outline, sections=12)
         dot = creation.icosphere(1, 0.035 * robot.height)
         self.contacts = _copies(scene, f"{name}/contacts", arrow, len(robot.bodies), _FORCE)
         self.scan = _copies(scene, f"{name}/scan", dot, len(scanned), _SCAN) if len(scanned) else None
 
-    def draw_contacts(self) -> None:
+    def draw(self, scanned: np.ndarray) -> None:
+        self._carrier.position = trunk = self._simulator.motion.position[0]
+        if self.scan:
+            self.scan.batched_positions = scanned - trunk
         points, forces = contacts(self._simulator)
         sizes = np.linalg.norm(forces, axis=1)
         x, y, z = forces.T
         turns = np.column_stack([sizes + z + 1e-9, -y, x, 0 * z])  # from the z axis to each force
         widths = 1.0 * (sizes > _LIGHTEST)
-        self.contacts.batched_positions = points
+        self.contacts.batched_positions = points - trunk
         self.contacts.batched_wxyzs = turns / np.linalg.norm(turns, axis=1, keepdims=True)
         self.contacts.batched_scales = np.column_stack([widths, widths, widths * np.minimum(sizes, _LONGEST)]) + 1e-6
 

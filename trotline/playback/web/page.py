@@ -18,6 +18,12 @@ from trotline.playback.web.address import Address
 _FRAME_SECONDS = 1 / 30  # at least
 _MOST_BEHIND = 0.15  # seconds. A machine that falls further behind shows slow motion, and still answers
 _SLIDER_STEPS = 100  # at least
+_SIDE_PIXELS = 290
+
+
+def rounded(value: float) -> float:
+    """To as many digits as the box beside a slider has room for."""
+    return float(f"{value:.3g}")
 
 
 class _Server(viser.ViserServer):
@@ -33,9 +39,9 @@ class Page:
             self._server = _Server(address.host, address.port, label="Trotline", verbose=False)
         self.address = replace(address, port=self._server.get_port())  # it moves on if the port was just taken
         self.scene, self.gui, self.camera = self._server.scene, self._server.gui, self._server.initial_camera
-        self.gui.configure_theme(
-            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
-        )
+        self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        self.gui.main_panel.dock_right()
+        self.scene.configure_environment_map(environment_intensity=0.3)  # viser's own washes the colours out
         self._requests: queue.SimpleQueue[tuple[int, Callable[[], None]]] = queue.SimpleQueue()
         self._generation = 0
 
@@ -69,8 +75,17 @@ class Page:
             if math.isfinite(typed):
                 action(min(max(float(typed), low), high))
 
-        handle = self.gui.add_slider(label, low, high, step, min(max(float(value), low), high))
+        handle = self.gui.add_slider(label, low, high, step, min(max(rounded(value), low), high))
         handle.on_update(self._listener(moved))
+        return handle
+
+    def side_panel(self, title: str) -> Any:
+        """HTML on the other side of the scene, which stays in view while the controls are scrolled."""
+        panel = self.gui.add_panel()
+        with panel.add_tab(title):
+            handle = self.gui.add_html("")
+        panel.dock_left()
+        panel.set_width(_SIDE_PIXELS)
         return handle
 
     def clear(self) -> None:
@@ -78,6 +93,7 @@ class Page:
         self._generation += 1
         self.scene.reset()
         self.gui.reset()
+        self.gui.main_panel.dock_right()
 
     def frame(self, advance: Callable[[float], None], seconds: float) -> None:
         """Do what visitors have asked for, and then `advance(seconds)`."""

@@ -60,7 +60,7 @@ class LivePlay:
                 playback.step()
                 if step := playback.last_step:
                     terms = {name: float(term[0]) for name, term in step.terms.items()}
-                    self._rewards.append(terms | {"reward": float(step.reward[0])})
+                    self._rewards.append(terms | {"(total)": float(step.reward[0])})
         except NonFiniteError as error:
             self._problem = f"Restarted: {error}"
             playback.restart()
@@ -101,11 +101,9 @@ class LivePlay:
         page.checkbox("Pause", self._is_paused, self._pause)
         page.button("Restart", self._restart)
         self._scene = self._controls = None
+        self._reward_bars = page.side_panel("Reward per step")
         if isinstance(playback, RobotPlayback) and self._visuals:
             self._controls = RobotControls(page, playback)
-        with page.gui.add_folder(f"Reward a step, over the last {_REWARD_SECONDS:g} s"):
-            self._reward_bars = page.gui.add_html("")
-        if isinstance(playback, RobotPlayback) and self._visuals:
             self._scene = RobotScene(page, playback, self._visuals)
             self._scene.draw(0.0)
         else:

@@ -23,7 +23,7 @@ def bars(name: str, values: Mapping[str, float], full: float) -> str:
     rows = ""
     for label, value in values.items():
         style = f"height:0.7em;width:{min(abs(value) / full, 1):.0%};background:{_NEGATIVE if value < 0 else _POSITIVE}"
-        rows += _row((label, f"{value:+z.3f}"), "td", f'<td width="35%"><div style="{style}"></div></td>')
+        rows += _row((label, f"{value:+z.3f}"), "td", f'<td width="25%"><div style="{style}"></div></td>')
     return _table(name, rows)
 
 

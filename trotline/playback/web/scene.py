@@ -27,7 +27,7 @@ class RobotScene:
         self._collision = Figure(scene, "/world/collision", robot, collision_visuals(robot))
         self._collision.root.visible = False
         self._ground = Ground(scene, "/world/ground", playback.simulator.terrain, self._radius)
-        self._markers = Markers(scene, "/world", playback.simulator, playback.scan())
+        self._markers = Markers(scene, "/world/markers", playback.simulator, playback.scan())
         aim(page.camera, self._radius * (1.3 if playback.simulator.terrain.grid else 1), playback.orbit)
         with page.gui.add_folder("Show", expand_by_default=False):
             page.checkbox("Collision shapes", False, self._show_collision_shapes)
@@ -46,9 +46,7 @@ class RobotScene:
         figure = self._figure if self._figure.root.visible else self._collision
         figure.pose(position, motion.rotation[0], motion.joint_pos[0])
         self._ground.follow(position)
-        self._markers.draw_contacts()
-        if self._markers.scan:
-            self._markers.scan.batched_positions = playback.scan()
+        self._markers.draw(playback.scan())
 
     def _show_collision_shapes(self, is_shown: bool) -> None:
         self._figure.root.visible, self._collision.root.visible = not is_shown, is_shown
