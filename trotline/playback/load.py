@@ -54,8 +54,8 @@ def robot_sources(experiment: Experiment) -> list[str]:
 
     sources = []
     for record in read_records(experiment)[1]:
-        if record.function in ROBOT_NODES:
-            if (named := str(record.arguments.get("robot"))) not in BUILT_IN:
+        if record.function in ROBOT_NODES and "robot" in record.arguments:
+            if (named := str(record.arguments["robot"])) not in BUILT_IN:
                 named = next(iter(record.files), named)
                 beside = experiment.folder.resolve().parents[1] / named  # where it was probably trained from
                 named = str(beside) if beside.is_file() and not Path(named).is_file() else named
