@@ -39,6 +39,10 @@ def serve(arguments: argparse.Namespace, address: Address) -> None:
 
 class LivePlay:
     playback: Playback
+    _owed: float  # seconds still to simulate
+    _scene: RobotScene | None
+    _controls: RobotControls | None
+    _picture: Any  # in place of those two, for an environment that draws itself
 
     def __init__(self, page: Page, arguments: argparse.Namespace) -> None:
         self._page, self._arguments = page, arguments
@@ -91,7 +95,7 @@ class LivePlay:
 
     def _build(self) -> None:
         page, playback, env = self._page, self.playback, self._trained.env
-        self._owed = 0.0  # seconds still to simulate
+        self._owed = 0.0
         self._rewards: deque[dict[str, float]] = deque(maxlen=math.ceil(_REWARD_SECONDS / playback.dt))
         page.clear()
         self._heading = page.gui.add_html("")

@@ -21,7 +21,8 @@ class Policies:
         self.refresh()
 
     def refresh(self) -> None:
-        files, self._details = {}, {}
+        files: dict[str, Path] = {}
+        self._details = {}
         if self.experiment:
             store = PolicyStore(self.experiment)
             for node in policy_nodes(self.experiment):
