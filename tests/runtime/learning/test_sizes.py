@@ -8,7 +8,7 @@ import pytest
 from environments.legged.build import describe
 from environments.robots.load import load_robot
 from environments.tasks import walk
-from runtime.learning.on_policy import default_sizes
+from runtime.learning.on_policy import Sizes, default_sizes, for_learners
 
 
 @pytest.mark.parametrize(
@@ -65,3 +65,8 @@ def test_a_nodes_own_settings_choose_the_recipe_the_budget_and_the_sizes(project
 def test_a_biped_gets_a_teacher_and_three_times_the_steps(project, example_robot):
     output = begin(project, f"exp --pipeline robust --set robot={example_robot('humanoid')}")
     assert f"{24_000_000 * 27 // 100 // 16384} updates of Encoded(encoder=Privileged" in output
+
+
+@pytest.mark.parametrize(("learners", "shard_size"), [(1, 512), (2, 256), (3, 256), (4, 128), (16, 128)])
+def test_more_learners_get_the_same_batch_from_more_workers(learners, shard_size):
+    assert for_learners(Sizes(512, 1024), learners) == Sizes(shard_size, 1024)
