@@ -149,7 +149,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=2,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
-NodeName=localhost CPUs=3
+NodeName=localhost CPUs=3 RealMemory=16000
 PartitionName=usual Nodes=localhost Default=YES PriorityTier=1
 PartitionName=graced Nodes=localhost PriorityTier=1 GraceTime=60
 PartitionName=urgent Nodes=localhost PriorityTier=2

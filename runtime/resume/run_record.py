@@ -225,6 +225,8 @@ class RunRecord:
                     shutil.copy2(path, archive)
             if (experiment.folder / "source").exists():
                 shutil.copytree(experiment.folder / "source", archive / "source")
+            if self._last_state == "finished":  # or a stop before the next summary would leave the old result standing
+                experiment.summary.unlink(missing_ok=True)
         self.save()  # before anything moves, so that the record never names a missing result
         for node in reversed(old):
             outputs = [experiment.folder / name for name in node.outputs]

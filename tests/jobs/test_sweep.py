@@ -18,6 +18,8 @@ import nodes
 def total(offset: float, note: str):
     if offset < 0:
         raise RuntimeError("a <b>crash</b>")
+    if offset == 9:
+        return {"speed_error": float("nan")}
     return {"speed_error": offset + float(nodes.context().rng().random()), "note": note}
 
 def pipeline(offset: float = 0, note: str = ""):
@@ -49,8 +51,8 @@ def test_a_sweep_outlives_a_failure_is_extended_and_refuses_to_mix_unlike_runs(p
     assert "note was <i>, and is now b" in project.trotline(f"{command} --set note=b --vary offset=0").finish(2).output
     assert "varies offset" in project.trotline(command).finish(2).output
     project.append("sums.py", "# an edit\n")
-    output = project.trotline(f"{command} --vary offset=7 --seeds 1").finish().output
-    assert "did not all have the same sums.py" in output
+    output = project.trotline(f"{command} --vary offset=7,9 --seeds 1").finish().output
+    assert "did not all have the same sums.py" in output and "offset=9,seed=0 has no number for speed_error" in output
     (folder / "report.html").unlink()
     assert "too few seeds to tell" in project.trotline("report s").finish().output
     assert (folder / "report.html").exists() and "offset=7,seed=0" in project.trotline("status s").finish().output
@@ -79,3 +81,16 @@ def test_a_sweep_that_is_stopped_and_then_killed_comes_to_the_table_of_an_unbrok
     project.trotline(f"sweep s {TOY} {SLOW}").finish()
     unbroken.finish()
     assert rows(project) == rows(project, "whole") and rows(project)[0]["seeds"] == "2"
+
+
+def test_a_redo_is_checked_first_and_is_remembered_until_every_run_has_begun_it(project):
+    project.write("sums.py", SUMS)
+    command = "sweep s --pipeline sums.py --seeds 2 --jobs 1"
+    project.trotline(command).finish()
+    before = float(rows(project)[0]["mean"])
+    assert "Did you mean total" in project.trotline(f"{command} --set offset=5 --from totl").finish(2).output
+    project.write("sums.py", SUMS.replace("offset + float", "1000 + float"))
+    assert "without --from" in project.trotline(f"{command} --from total --time-limit 0.05").finish().output
+    assert not rows(project)
+    project.trotline(command).finish()
+    assert float(rows(project)[0]["mean"]) == pytest.approx(before + 1000)

@@ -44,11 +44,13 @@ def main(argv: Sequence[str]) -> int:
     _check_folder(asked.folder)
     _check_settings(asked)
     with local.locked(asked) as lock:
-        sweep = asked.after(Sweep.stored(asked.folder), is_redone=bool(options.redo_from))
+        sweep = asked.after(Sweep.stored(asked.folder), options.redo_from)
         sweep = replace(sweep, ranks=arguments.ranks or sweep.ranks)
         RankLayout.of(options, sweep.ranks)
         sweep.save()
-        due = [each for each in asked.members if options.redo_from or local.state_of(sweep, each) != "finished"]
+        due = [each for each in asked.members if local.state_of(sweep, each) != "finished"]
+        if arguments.slurm and any(map(sweep.node_to_redo, due)):
+            raise InputError("some runs have yet to begin what --from asked. Go on without --slurm until they have.")
         if arguments.slurm and due:
             _write_script(sweep, due, options)
             return 0
@@ -58,7 +60,7 @@ def main(argv: Sequence[str]) -> int:
         runner.run(due)
         report.write(sweep)
     if any(local.state_of(sweep, each) != "finished" for each in due):
-        console.say("Repeat the command to go on.")
+        console.say(f"Repeat the command{', without --from,' * bool(options.redo_from)} to go on.")
     if not runner.failed:
         return 0
     return 2 if len(runner.failed) == len(due) and set(runner.failed.values()) == {2} else 1

@@ -49,7 +49,7 @@ _ACRONYMS = ("ppo", "sac", "td3", "ddpg", "dqn", "adr")
 
 
 def heading(key: str) -> str:
-    """As in `Evaluation: speed error, m/s`. A key of the user's own gets no unit."""
+    """As in `Evaluation: speed error, m/s`. A name that the built-in tasks lack gets no unit."""
     *groups, name = key.split("/")
     unit = "share of the time" if groups[:1] == ["time"] and len(groups) > 1 else _UNITS.get(name)
     parts = [each.upper() if each in _ACRONYMS else _GROUPS.get(each, each) for each in groups]

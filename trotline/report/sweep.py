@@ -21,7 +21,7 @@ from trotline.sweep.results import Outcome, Row, caveats, outcomes_of, rows_of, 
 from trotline.sweep.statistics import Estimate, judgement
 
 _METHOD = (
-    "A mean is over the seeds that finished, ± its 95% interval. A difference is from the first setting, and is "
+    "A mean is over the seeds that finished, ± its 95% interval. A difference is from the first row, and is "
     "within the noise if its own 95% interval holds zero. That does not show that two settings are equal: "
     "more seeds may part them."
 )

@@ -59,8 +59,12 @@ def locked(sweep: Sweep) -> Iterator[int]:
 
 
 def state_of(sweep: Sweep, member: Member) -> str:
+    if not (experiment := sweep.experiment(member)).record.exists():
+        return "not begun"
     try:
-        return status_of(sweep.experiment(member))["state"] if sweep.has_begun(member) else "not begun"
+        return (
+            "out of date" if sweep.node_to_redo(member) or sweep.changes_to(member) else status_of(experiment)["state"]
+        )
     except InputError:
         return "unreadable"
 
@@ -81,7 +85,7 @@ def node_to_begin_again(sweep: Sweep, member: Member) -> str | None:
 
     So a sweep that is interrupted gives the same table, wherever little work is lost by that.
     """
-    if state_of(sweep, member) not in ("dead", "stopped"):
+    if state_of(sweep, member) not in ("dead", "stopped") or member.name in sweep.extended:
         return None
     experiment = sweep.experiment(member)
     seconds = {node["name"]: node["wall_seconds"] for node in status_of(experiment)["nodes"]}
@@ -130,8 +134,8 @@ class Runner:
     def _start(self, member: Member) -> None:
         sweep, options = self._sweep, self._options
         words = train_command(sweep, member, options)
-        if options.redo_from and sweep.experiment(member).record.exists():
-            words.append(f"--from={options.redo_from}")
+        if node := sweep.node_to_redo(member):
+            words.append(f"--from={node}")
         elif not options.time_limit and (node := node_to_begin_again(sweep, member)):  # or short turns would never end
             words.append(f"--from={node}")
         if options.time_limit:

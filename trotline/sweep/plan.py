@@ -3,14 +3,15 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
-from models.errors import InputError
+from models.errors import InputError, unknown
 from runtime.options import Options
 from runtime.resume.run_record import read_records
 from runtime.settings import split_assignment
@@ -46,8 +47,10 @@ class Sweep:
     folder: Path
     pipeline: str
     fixed: Setting  # what `--set` gives every run
-    members: tuple[Member, ...]
-    ranks: int = 1  # of each run. Some batch sizes follow it, so it is chosen once
+    members: Annotated[tuple[Member, ...], Field(min_length=1)]
+    ranks: int = 1  # of each run. Some batch sizes follow it, so the sweep remembers it
+    redo: dict[str, tuple[str, int]] = field(default_factory=dict)  # by run: the node of --from, and its archives then
+    extended: tuple[str, ...] = ()  # the runs that began with a smaller budget
 
     @classmethod
     def asked(cls, options: Options, varied: Sequence[str], seeds: int) -> "Sweep":
@@ -90,14 +93,20 @@ class Sweep:
         assigned = self.fixed | setting
         return assigned.pop("pipeline") if "pipeline" in setting else self.pipeline, assigned
 
-    def has_begun(self, member: Member) -> bool:
-        """With the command that the sweep has now."""
-        if not (experiment := self.experiment(member)).record.exists():
-            return False
-        record, (pipeline, assigned) = read_records(experiment)[0], self.command(member.setting)
-        return (Path(record["pipeline"]).name, _as_setting(record["assignments"])) == (Path(pipeline).name, assigned)
+    def changes_to(self, member: Member) -> dict[str, str]:
+        """By key: how the command that the sweep has now differs from the one that this run last had."""
+        record, (pipeline, assigned) = read_records(self.experiment(member))[0], self.command(member.setting)
+        before = {"--pipeline": Path(record["pipeline"]).name} | _as_setting(record["assignments"])
+        now = {"--pipeline": Path(pipeline).name} | assigned
+        differing = [key for key in before | now if before.get(key) != now.get(key)]
+        return {key: f"{key} was {before.get(key, 'unset')}, and is now {now.get(key, 'unset')}" for key in differing}
 
-    def after(self, earlier: "Sweep | None", is_redone: bool) -> "Sweep":
+    def node_to_redo(self, member: Member) -> str | None:
+        """What `--from` asked of that run, until it has set its results aside."""
+        node, archives = self.redo.get(member.name, (None, -1))
+        return node if archives == _archives(self.experiment(member)) else None
+
+    def after(self, earlier: "Sweep | None", redo_from: str | None) -> "Sweep":
         """With the runs of an earlier command too. Refuses a change that would mix unlike runs in one table."""
         begun = [each for each in earlier.members if earlier.experiment(each).record.exists()] if earlier else []
         if not (earlier and begun):
@@ -106,19 +115,28 @@ class Sweep:
         if self.keys != earlier.keys:
             before = " and then ".join(earlier.keys) or "nothing but the seed"
             raise InputError(f"the sweep {name} varies {before}. Give the same keys in that order, or a new name.")
-        if not is_redone and (changes := list(self._changes_since(earlier))):
+        members = {each.name: each for each in (*begun, *self.members)}
+        merged = replace(self, members=tuple(members.values()), ranks=earlier.ranks, extended=earlier.extended)
+        if redo_from:
+            return replace(merged, redo=self._to_redo(begun, redo_from))
+        if (self.pipeline, self.fixed) == (earlier.pipeline, earlier.fixed):
+            return replace(merged, redo=earlier.redo)
+        changed = {each.name: changes for each in begun if (changes := self.changes_to(each))}
+        refused = {
+            text for each in changed.values() for key, text in each.items() if key.split(".")[-1] not in _BUDGETS
+        }
+        if refused:
             raise InputError(
-                f"the sweep {name} began with other arguments: {'; '.join(changes)}. "
+                f"the sweep {name} began with other arguments: {'; '.join(sorted(refused))}. "
                 "Choose a new name, or add --from NODE to redo its runs from there."
             )
-        members = {each.name: each for each in (*begun, *self.members)}
-        return replace(self, members=tuple(members.values()), ranks=earlier.ranks)
+        return replace(merged, extended=tuple(sorted({*earlier.extended, *changed})))
 
-    def _changes_since(self, earlier: "Sweep") -> Iterator[str]:
-        before, now = ({"--pipeline": Path(each.pipeline).name} | each.fixed for each in (earlier, self))
-        for key in before | now:
-            if before.get(key) != now.get(key) and key.rpartition(".")[2] not in _BUDGETS:
-                yield f"{key} was {before.get(key, 'unset')}, and is now {now.get(key, 'unset')}"
+    def _to_redo(self, begun: Sequence[Member], node: str) -> dict[str, tuple[str, int]]:
+        nodes = {each.name: [record.name for record in read_records(self.experiment(each))[1]] for each in begun}
+        if node not in (known := {name for names in nodes.values() for name in names}):
+            raise unknown("node", node, sorted(known), f"for --from in the sweep {self.folder.name}")
+        return {each.name: (node, _archives(self.experiment(each))) for each in begun if node in nodes[each.name]}
 
 
 def label(setting: Setting) -> str:
@@ -135,6 +153,10 @@ def split_values(text: str) -> list[str]:
         else:
             values[-1] += letter
     return [value.strip() for value in values]
+
+
+def _archives(experiment: Experiment) -> int:
+    return len(list(experiment.folder.glob("replaced/*")))
 
 
 def _as_setting(assignments: Sequence[str]) -> Setting:

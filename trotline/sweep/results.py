@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runtime.resume.run_record import read_records
+from runtime.storage.experiment import Experiment
 from trotline.status import read_summary
 from trotline.sweep.local import state_of
 from trotline.sweep.plan import Member, Setting, Sweep
@@ -68,11 +69,15 @@ def caveats(sweep: Sweep, outcomes: Sequence[Outcome]) -> Iterator[str]:
             f"{lacking} of {len(outcomes)} runs have not finished, and are left out. "
             "If it is the poor ones that fail, the means are too good."
         )
+    numbers = {row.figure for row in rows_of(outcomes)}
+    for each in finished:
+        if lost := [name for name, value in each.results.items() if value is None and name in numbers]:
+            yield f"{each.member.name} has no number for {', '.join(lost)}. It may have diverged, and the means omit it."
+    if 0 < sum(each.member.name in sweep.extended for each in finished) < len(finished):
+        yield "Some runs were extended to this budget and others trained straight to it, with other schedules."
     versions: dict[str, set[str | None]] = {}
     for each in finished:
-        command, nodes = read_records(sweep.experiment(each.member))
-        files = [(source["path"], source["sha256"]) for source in command["sources"].values()]
-        for name, version in (*command["versions"].items(), *files, *(it for n in nodes for it in n.files.items())):
+        for name, version in _made_with(sweep.experiment(each.member)):
             versions.setdefault(name, set()).add(version)
     if changed := [name for name, seen in versions.items() if len(seen) > 1]:
         yield f"The runs did not all have the same {', '.join(changed)}, so they differ by more than their settings."
@@ -89,7 +94,8 @@ def table_csv(sweep: Sweep, rows: Sequence[Row]) -> str:
 
 def runs_csv(sweep: Sweep, outcomes: Sequence[Outcome]) -> str:
     names = list(dict.fromkeys(name for each in outcomes for name in each.results))
-    lines: list[Sequence[object]] = [["run", *sweep.keys, "seed", "state", "ready", *names]]
+    own = ["run", *sweep.keys, "seed", "state", "ready"]
+    lines: list[Sequence[object]] = [[*own, *(f"result/{name}" if name in own else name for name in names)]]
     for each in outcomes:
         member, results = each.member, map(each.results.get, names)
         lines.append([member.name, *member.setting.values(), member.seed, each.state, each.ready, *results])
@@ -97,14 +103,28 @@ def runs_csv(sweep: Sweep, outcomes: Sequence[Outcome]) -> str:
 
 
 def _outcome(sweep: Sweep, member: Member) -> Outcome:
-    if (state := state_of(sweep, member)) in ("not begun", "unreadable"):
+    if (state := state_of(sweep, member)) in ("not begun", "out of date", "unreadable"):
         return Outcome(member, state, {})
     summary = read_summary(sweep.experiment(member))
     if state != "finished":
         return Outcome(member, state, {}, reason="".join(str(summary.get("reason") or "").strip().splitlines()[-1:]))
     result = summary.get("result")
     results = result if isinstance(result, dict) else {} if result is None else {"result": result}
-    return Outcome(member, state, results, (summary.get("verdict") or {}).get("ready"))
+    return Outcome(member, state, dict(_flat(results)), (summary.get("verdict") or {}).get("ready"))
+
+
+def _flat(result: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in result.items():
+        yield from _flat(value, f"{prefix}{name}/") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _made_with(experiment: Experiment) -> Iterator[tuple[str, str | None]]:
+    """All but its settings that a run's results depend on, each with its version."""
+    command, nodes = read_records(experiment)
+    yield from command["versions"].items()
+    yield from ((f"{module}.py", source["sha256"]) for module, source in command["sources"].items())
+    yield from ((f"number of {name}", str(command[name])) for name in ("workers", "threads", "learners"))
+    yield from (file for node in nodes for file in node.files.items())
 
 
 def _as_csv(lines: Iterable[Sequence[object]]) -> str:

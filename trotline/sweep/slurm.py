@@ -18,6 +18,7 @@ _SCRIPT = """#!/bin/bash
 #SBATCH --nodes=1
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task={cores}
+#SBATCH --mem={memory}G
 #SBATCH --time=4:00:00
 #SBATCH --signal=B:USR1@120
 #SBATCH --requeue
@@ -42,7 +43,7 @@ wait $job
 status=$?
 
 if [[ $warned && $status == 0 ]]; then # it has saved, shortly before the time limit
-    scontrol requeue "$SLURM_JOB_ID"
+    scontrol requeue "$SLURM_ARRAY_JOB_ID"_"$SLURM_ARRAY_TASK_ID"
     exit
 fi
 flock {lock} {report}
@@ -60,6 +61,7 @@ def array_script(sweep: Sweep, members: Sequence[Member], options: Options) -> s
         name=sweep.folder.name,
         last=len(members) - 1,
         cores=cores_of(sweep.ranks),
+        memory=3 + sweep.ranks // 2,
         folder=shlex.quote(str(Path.cwd())),
         cases="\n".join(cases),
         lock=shlex.quote(str(sweep.folder.absolute() / ".report-lock")),

@@ -1,5 +1,6 @@
 """Means over seeds, and differences between settings, with their intervals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,12 +8,13 @@ import numpy as np
 from scipy import stats
 
 CONFIDENCE = 0.95
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    margin: float | None  # half of the interval. None where one seed shows no spread
+    margin: float | None  # half of the interval. None where the seeds are too few to give one
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
@@ -32,8 +34,9 @@ def difference(values: Sequence[float], baseline: Sequence[float], comparisons: 
     if min(len(values), len(baseline)) < 2:
         return Estimate(value, None)
     variances, counts = np.array([(_variance_of_mean(each), len(each)) for each in (values, baseline)]).T
-    if not variances.any():
-        return Estimate(value, 0.0)
+    if variances.max() < _ROUNDING**2:  # as with a figure that is 0 or 1. Only the odds of so clean a split can tell
+        is_sure = 2 / math.comb(len(values) + len(baseline), len(values)) < (1 - CONFIDENCE) / comparisons
+        return Estimate(value, 0.0 if is_sure or abs(value) < _ROUNDING else None)
     freedom = 1 / np.sum((variances / variances.sum()) ** 2 / (counts - 1))
     return Estimate(value, _quantile(freedom, comparisons) * float(variances.sum()) ** 0.5)
 
@@ -41,7 +44,7 @@ def difference(values: Sequence[float], baseline: Sequence[float], comparisons: 
 def judgement(change: Estimate) -> str:
     if change.margin is None:
         return "too few seeds to tell"
-    if abs(change.value) <= change.margin + 1e-12:
+    if abs(change.value) <= change.margin + _ROUNDING:
         return "within the noise"
     return "higher" if change.value > 0 else "lower"
 

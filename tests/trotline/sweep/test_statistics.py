@@ -25,7 +25,8 @@ def test_a_difference_has_welchs_interval_which_widens_with_the_settings(compari
     [
         ([2, 3, 4], [1, 2, 3], "within the noise"),
         ([12, 13, 14], [1, 2, 3], "higher"),
-        ([0, 0, 0], [1, 1, 1], "lower"),
+        ([0, 0, 0], [1, 1, 1], "too few seeds to tell"),
+        ([0] * 4, [1] * 4, "lower"),
         ([0.1] * 3, [0.1] * 7, "within the noise"),
         ([100], [1, 2, 3], "too few seeds to tell"),
     ],

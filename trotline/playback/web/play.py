@@ -16,6 +16,7 @@ from environments.robots.visuals import Visuals, collision_visuals, read_visuals
 from models.errors import InputError, NonFiniteError, StorageError
 from runtime import console
 from runtime.storage.policy_lookup import read_actor
+from runtime.storage.files import file_digest
 from trotline.playback import overrides
 from trotline.playback.load import Trained, policy_file, robot_sources
 from trotline.playback.player import Playback, RobotPlayback, playback_of
@@ -49,6 +50,7 @@ class LivePlay:
         self._trained, _ = overrides.chosen(arguments)
         self._policies = Policies(arguments.policy, arguments.results)
         self._file = policy_file(arguments.policy, arguments.results)
+        self._stamps = _stamps(self._file)
         self._description = self._policies.describe(self._file)
         self._trial, self._is_paused, self._problem = arguments.trial, False, ""
         self._refreshed = self._looked = -math.inf
@@ -85,8 +87,9 @@ class LivePlay:
         except _UNREADABLE as error:
             self._problem = f"Cannot list the policies: {error}"
             return
-        if self._policies.follows and self._policies.newest != self._file:
-            self._play(self._policies.newest)
+        newest = self._policies.newest
+        if self._policies.follows and (newest, _stamps(newest)) != (self._file, self._stamps):
+            self._play(newest)
         if (options := tuple(self._options())) != self._choice.options:
             self._choice.options = options
 
@@ -140,7 +143,7 @@ class LivePlay:
     def _play(self, file: Path) -> None:
         """A policy of the same node takes over in mid-stride. Another node has an environment of its own."""
         try:
-            if file.parent == self._file.parent:
+            if self._shares_world(file):
                 self.playback.set_actor(read_actor(file))
                 self._file = file
             else:
@@ -148,7 +151,11 @@ class LivePlay:
         except _UNREADABLE as error:
             self._problem = f"Cannot play {self._policies.label(file)}: {error}"
         else:
-            self._description, self._problem = self._policies.describe(file), ""
+            self._description, self._problem, self._stamps = self._policies.describe(file), "", _stamps(file)
+
+    def _shares_world(self, file: Path) -> bool:
+        """A node that was redone may have another environment in the same folder."""
+        return file.parent == self._file.parent and _stamps(file)[0] == self._stamps[0]
 
     def _try(self, trial: str) -> None:
         try:
@@ -159,7 +166,7 @@ class LivePlay:
     def _reopen(self, file: Path, trial: str) -> None:
         """With the command and the physics that the visitor has set, as far as they apply."""
         old, trained = self.playback, self._trained
-        if file.parent == self._file.parent:
+        if self._shares_world(file):
             actor, visuals = old.actor, self._visuals
         else:
             trained, _ = overrides.chosen(argparse.Namespace(**vars(self._arguments) | {"policy": str(file)}))
@@ -201,3 +208,8 @@ def _screen(page: Page, picture: np.ndarray) -> Any:
     page.camera.fov, longest = np.radians(45), max(height, width)
     upright = (math.sqrt(0.5), -math.sqrt(0.5), 0.0, 0.0)
     return page.scene.add_image("/picture", picture, width / longest, height / longest, format="jpeg", wxyz=upright)
+
+
+def _stamps(policy: Path) -> tuple[str | None, str | None]:
+    """Of its environment's file, and its own."""
+    return file_digest(policy.with_name("environment.npz")), file_digest(policy)
