@@ -134,9 +134,7 @@ class Runner:
     def _start(self, member: Member) -> None:
         sweep, options = self._sweep, self._options
         words = train_command(sweep, member, options)
-        if node := sweep.node_to_redo(member):
-            words.append(f"--from={node}")
-        elif not options.time_limit and (node := node_to_begin_again(sweep, member)):  # or short turns would never end
+        if (node := sweep.node_to_redo(member)) or (not options.time_limit and (node := node_to_begin_again(sweep, member))):
             words.append(f"--from={node}")
         if options.time_limit:
             words.append(f"--time-limit={max(self._time_left(), 1e-3):.3f}")

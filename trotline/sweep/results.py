@@ -72,7 +72,7 @@ def caveats(sweep: Sweep, outcomes: Sequence[Outcome]) -> Iterator[str]:
     numbers = {row.figure for row in rows_of(outcomes)}
     for each in finished:
         if lost := [name for name, value in each.results.items() if value is None and name in numbers]:
-            yield f"{each.member.name} has no number for {', '.join(lost)}. It may have diverged, and the means omit it."
+            yield f"{each.member.name} has no number for {', '.join(lost)}. It may have diverged: the means omit it."
     if 0 < sum(each.member.name in sweep.extended for each in finished) < len(finished):
         yield "Some runs were extended to this budget and others trained straight to it, with other schedules."
     versions: dict[str, set[str | None]] = {}

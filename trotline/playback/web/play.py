@@ -15,8 +15,8 @@ from environments.legged.env import LeggedEnv
 from environments.robots.visuals import Visuals, collision_visuals, read_visuals
 from models.errors import InputError, NonFiniteError, StorageError
 from runtime import console
-from runtime.storage.policy_lookup import read_actor
 from runtime.storage.files import file_digest
+from runtime.storage.policy_lookup import read_actor
 from trotline.playback import overrides
 from trotline.playback.load import Trained, policy_file, robot_sources
 from trotline.playback.player import Playback, RobotPlayback, playback_of
