@@ -1,0 +1,93 @@
+"""The `walk` pipeline's task on `mujoco.batch`, for rsl_rl to train on. Run it to compare it with our MuJoCo engine."""
+
+import sys
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from environments.legged.build import describe
+from environments.legged.env import LeggedEnv
+from environments.legged.gains import with_gains
+from environments.physics.backend import EngineState, Placement
+from environments.physics.batch import PhysicsBatch
+from environments.physics.engines.mujoco.backend import MujocoBackend
+from environments.physics.motors import Motors
+from environments.physics.parameters import Physics
+from environments.physics.rotations import from_quaternions, to_quaternions, unrotate
+from environments.robots.load import load_robot
+from environments.robots.model import Robot
+from environments.tasks.walking import walk_closely
+from runtime.workers.episodes import Episodes
+
+
+class BatchBackend:
+    """The part of a `Backend` that nominal robots on flat ground need. One call steps them all, on every core."""
+
+    def __init__(self, _engine: str, robot: Robot, count: int, motors: Motors, *world: Any) -> None:
+        self._motors = motors
+        self._count = count
+        self._single = MujocoBackend(robot, 1, motors, *world)
+
+    def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
+        """Called once. Our own back end fills in the model, so the two cannot differ."""
+        assert len(rows) == self._count and physics.one(0) == Physics() and self._motors.plain.all()
+        self._single.configure(rows[:1], physics)
+        self._batch = Batch(self._single.worlds[0].model, self._count)
+        self._qpos, self._qvel, self._ctrl, self._torque = map(
+            self._batch.bind, ("qpos", "qvel", "ctrl", "actuator_force")
+        )
+
+    def place(self, rows: np.ndarray, start: Placement) -> None:
+        self._batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        w_first = np.roll(to_quaternions(start.rotation), 1, axis=1)
+        self._qpos[rows] = np.hstack([start.position, w_first, start.joint_pos])
+        self._qvel[rows] = np.hstack([start.velocity, start.gyro, start.joint_vel])
+
+    def move_ground(self, rows: np.ndarray) -> None:
+        """A plane has no edge."""
+
+    def step(self) -> None:
+        np.multiply(self._motors.kp, self._motors.late, out=self._ctrl)
+        self._batch.step(nstep=self._motors.timing.substeps)
+
+    def read(self) -> EngineState:
+        qpos, qvel = self._qpos.copy(), self._qvel.copy()
+        rotation = from_quaternions(qpos[:, [4, 5, 6, 3]])
+        velocity = unrotate(rotation, qvel[:, :3])
+        return EngineState(qpos[:, :3], rotation, velocity, qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], self._torque.copy())
+
+    def close(self) -> None:
+        self._single.close()
+
+
+def walking_env() -> LeggedEnv:
+    """What `--pipeline walk` trains on by default, but in MuJoCo."""
+    return describe(with_gains(load_robot("a1"), None, None, True), "mujoco", walk_closely)
+
+
+def batched_episodes(env: LeggedEnv, count: int, seed: int) -> Episodes:
+    with mock.patch("environments.physics.simulator.open_backend", BatchBackend):
+        return Episodes(env, count, np.random.default_rng(seed), evaluation=False)
+
+
+def disagreement(count: int = 8, steps: int = 600) -> float:
+    """The largest difference from our MuJoCo engine in any observation or reward, under random actions and resets."""
+    env, rng = walking_env(), np.random.default_rng(0)
+    batched = batched_episodes(env, count, seed=0)
+    looped = Episodes(env, count, np.random.default_rng(0), evaluation=False)
+    largest = 0.0
+    for _ in range(steps):
+        actions = rng.standard_normal((count, env.spaces.actions.size), np.float32)
+        rewards = [each.step(actions)[0].reward for each in (batched, looped)]
+        largest = max(largest, np.abs(batched.observation - looped.observation).max(), np.ptp(rewards, axis=0).max())
+    return float(largest)
+
+
+if __name__ == "__main__":
+    print(f"The largest difference from our MuJoCo engine is {disagreement():g}.")
