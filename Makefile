@@ -2,7 +2,7 @@
 # make train [N=4] [EXP=exp] [ARGS="--pipeline gym"]
 # make test [ARGS="-k resume"]                     ARGS="-m long" runs the few that it leaves out
 # make lint
-# make bench [ARGS="--cases sac"]                  beside Stable-Baselines3, which goes into .venv-sb3
+# make bench [ARGS="--cases sac"]                  beside Stable-Baselines3 and rsl_rl, each in a .venv-* of its own
 
 N = 4
 EXP = exp
@@ -31,19 +31,23 @@ lint: $(STAMP)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(STAMP) .venv-sb3/installed
-	$(BIN)/python benchmarks/bench.py --peer .venv-sb3/bin/python $(ARGS)
+# A peer is installed only if one of its cases is to run.
+CASES = $(or $(filter walk ant sac sac256 rsl_rl,$(subst =, ,$(ARGS))),walk rsl_rl)
+PEERS = $(if $(filter-out rsl_rl,$(CASES)),sb3) $(if $(filter rsl_rl,$(CASES)),rsl-rl)
 
-.venv-sb3/installed: requirements-sb3.txt | $(STAMP)
-	$(BIN)/python -m venv .venv-sb3
-	.venv-sb3/bin/python -m pip install --disable-pip-version-check -r $<
+bench: $(STAMP) $(PEERS:%=.venv-%/installed)
+	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+.venv-%/installed: requirements-%.txt | $(STAMP)
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --disable-pip-version-check -r $<
 	@touch $@
 
 # The stamp is written last, so an install that was cut short is done again.
 ifneq ($(MPI),$(shell test -x $(BIN)/python && cat $(STAMP) 2>/dev/null))
 $(STAMP): FORCE
 endif
-$(STAMP): pyproject.toml $(filter-out %-sb3.txt,$(wildcard requirements*.txt))
+$(STAMP): pyproject.toml $(filter-out %-sb3.txt %-rsl-rl.txt,$(wildcard requirements*.txt))
 	@rm -f $@
 	@PYTHON="$(PYTHON)" sh scripts/install.sh "$(MPI)"
 	@echo "$(MPI)" >$@

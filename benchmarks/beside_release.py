@@ -19,8 +19,9 @@ from typing import Any
 
 import physics_limit
 import runs
-from bench import first_good, rate
+from beside_sb3 import first_good
 from deployed import drive_everywhere
+from measurements import rate
 
 from environments.legged.examination.hard import hard
 from environments.physics.parameters import Physics

@@ -1,6 +1,7 @@
-"""One run of rsl_rl's PPO on `mujoco.batch`, in the peer's own environment. Its last line of output is JSON.
+r"""One run of rsl_rl's PPO on `mujoco.batch`, in the peer's own environment. Its last line of output is JSON.
 
-    .venv-rsl-rl/bin/python benchmarks/rsl_rl_peer.py FOLDER '{"seed": 0, "steps": 500000, "tuning": {"epochs": 3}}'
+    .venv-rsl-rl/bin/python benchmarks/rsl_rl_peer.py \
+        '{"folder": "results/try", "seed": 0, "steps": 500000, "tuning": {"epochs": 3}}'
 
 After each update it saves the actor as `<steps>.npz` in the folder, and notes the time.
 """
@@ -43,6 +44,7 @@ class Tuning:
     noise: float = 0.5  # the actions' standard deviation at first
     head_gain: float = 0.01  # scales the actor's last layer at first, so that it starts from the plain trot
     reward_scale: float = 0.02  # rsl_rl does not normalise returns, and legged_gym scales by the control step
+    clip_value: bool = True
     symmetry: bool = True
     threads: int = 1  # PyTorch's; the physics always has every core
 
@@ -114,6 +116,7 @@ def runner_config(tuning: Tuning) -> dict[str, Any]:
             "schedule": "adaptive",
             "desired_kl": tuning.target_kl,
             "clip_param": tuning.clip,
+            "use_clipped_value_loss": tuning.clip_value,
             "entropy_coef": tuning.entropy,
             "symmetry_cfg": symmetry if tuning.symmetry else None,
         },
@@ -150,7 +153,8 @@ def train(folder: Path, seed: int, steps: int, tuning: Tuning) -> list[tuple[flo
 
 
 def main() -> None:
-    folder, asked = Path(sys.argv[1]), json.loads(sys.argv[2])
+    asked = json.loads(sys.argv[1])
+    folder = Path(asked["folder"])
     folder.mkdir(parents=True, exist_ok=True)
     marks = train(folder, asked["seed"], asked["steps"], Tuning(**asked.get("tuning", {})))
     versions = {"rsl_rl": version("rsl-rl-lib"), "PyTorch": torch.__version__}

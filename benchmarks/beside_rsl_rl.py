@@ -1,0 +1,122 @@
+"""The `rsl_rl` case of `bench.py`: seconds to a good walking controller, for us and for rsl_rl on `mujoco.batch`."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import runs
+from measurements import CORES, Measurements, machine, rate, run_peer
+from mujoco_batch import disagreement, walking_env
+from time_to_quality import GOOD_ERROR, Checkpoint, time_to_quality
+
+from models.actor import Actor, visible_groups
+from models.networks import Mlp
+from models.normalizer import Normalizer
+from models.spaces import Spaces
+from runtime.storage.experiment import Experiment
+from runtime.storage.policy_lookup import read_actor
+from runtime.storage.policy_store import PolicyStore
+
+SCRIPT = Path(__file__).with_name("rsl_rl_peer.py")
+FIRST_SEED = 5  # neither side was tuned on these
+PEER_STEPS = 1_500_000
+TRIAL_STEPS = 50_000
+STORE_OFTEN = {"train_ppo.model_save_interval": 5, "train_ppo.keep_sample": 1000}  # learning is unchanged by these
+
+
+def measure_pair(kept: Measurements, options: Any, number: int) -> None:
+    seed = FIRST_SEED + number
+    physics = kept.once("rsl_rl-physics", lambda _: {"difference": disagreement()})
+    assert physics["difference"] < 1e-6, "mujoco.batch no longer steps our task as our MuJoCo engine does"
+    threads = best_threads(kept, options.rsl_rl)
+    kept.once(f"rsl_rl-ours-{seed}", lambda folder: our_run(folder, options.ranks, seed))
+    asked = {"seed": seed, "steps": options.rsl_rl_steps, "tuning": {"threads": threads}}
+    kept.once(f"rsl_rl-peer-{seed}", lambda folder: peer_run(folder, options.rsl_rl, asked))
+
+
+def best_threads(kept: Measurements, python: str) -> int:
+    """For PyTorch. Unlike the rest of the tuning, this depends on the machine."""
+
+    def trial(threads: int) -> float:
+        asked = {"seed": 0, "steps": TRIAL_STEPS, "tuning": {"threads": threads}}
+        return kept.once(
+            f"rsl_rl-trial-{threads}",
+            lambda folder: {"rate": rate(run_peer(python, SCRIPT, asked | {"folder": str(folder)})["marks"])},
+        )["rate"]
+
+    return max(sorted({1, min(CORES, 4), CORES}), key=trial)
+
+
+def our_run(folder: Path, ranks: int, seed: int) -> dict[str, Any]:
+    began = time.time()
+    runs.train(folder, ranks, "walk", seed, STORE_OFTEN)
+    store = PolicyStore(Experiment(folder.parent, folder.name))
+    checkpoints = [
+        Checkpoint(policy.created - began, policy.env_steps, partial(read_actor, store.file(policy)))
+        for policy in store.policies()
+    ]
+    return judged(checkpoints)
+
+
+def peer_run(folder: Path, python: str, asked: dict[str, Any]) -> dict[str, Any]:
+    spaces = walking_env().spaces
+    began = time.time()
+    found = run_peer(python, SCRIPT, asked | {"folder": str(folder)})
+    checkpoints = [
+        Checkpoint(clock - began, steps, partial(peer_actor, folder / f"{steps}.npz", spaces))
+        for clock, steps, _ in found["marks"]
+    ]
+    return judged(checkpoints) | asked["tuning"] | {"versions": found["versions"]}
+
+
+def judged(checkpoints: list[Checkpoint]) -> dict[str, Any]:
+    marks = [(each.seconds, each.steps) for each in checkpoints]
+    return time_to_quality(checkpoints, walking_env()) | {"first_seconds": marks[0][0], "rate": rate(marks)}
+
+
+def peer_actor(file: Path, spaces: Spaces) -> Actor:
+    """The network that rsl_rl saved, as an actor of ours that computes the same."""
+    weights = dict(np.load(file))
+    room = 1024  # our normaliser clips, and rsl_rl's does not: inputs shrink by this, and the first layer grows
+    normalizer = Normalizer(weights.pop("mean"), np.square(room * weights.pop("std"), dtype=float))
+    weights["layers/0/w"] *= room
+    hidden = tuple(weights[f"layers/{number}/b"].size for number in range(len(weights) // 2 - 1))
+    return Actor(Mlp(hidden, "elu"), weights, visible_groups(spaces, blindfold=True), spaces.actions, normalizer)
+
+
+def table(kept: Measurements) -> str:
+    seeds = [seed for seed in range(100) if f"rsl_rl-peer-{seed}" in kept]
+    ours, theirs = ([kept[f"rsl_rl-{side}-{seed}"] for seed in seeds] for side in ("ours", "peer"))
+
+    def row(label: str, figure: str, form: str, has_ratio: bool = False) -> str:
+        def is_bound(run: dict[str, Any]) -> bool:
+            return figure.startswith("good") and not run["is_good"]
+
+        def ratio(one: dict[str, Any], two: dict[str, Any]) -> str:
+            if is_bound(one) and is_bound(two):
+                return "unknown"
+            return f"{'over ' * is_bound(one)}{'under ' * is_bound(two)}{one[figure] / two[figure]:.2f}"
+
+        cells = ["; ".join(f"{'over ' * is_bound(r)}{r[figure]:{form}}" for r in side) for side in (ours, theirs)]
+        return f"| {label} | {' | '.join(cells)} | {'; '.join(map(ratio, ours, theirs)) if has_ratio else ''} |"
+
+    gap = max(run["gap_seconds"] for run in ours + theirs)
+    return "\n".join(
+        [
+            f"| Seeds {'; '.join(map(str, seeds))} | Trotline | rsl_rl | Ratio |",
+            "|---|---|---|---|",
+            row(f"**Seconds from the command's start to {GOOD_ERROR} m/s**", "good_seconds", ".1f", has_ratio=True),
+            row("Seconds to the first checkpoint", "first_seconds", ".1f"),
+            row(f"Steps to {GOOD_ERROR} m/s", "good_steps", ",", has_ratio=True),
+            row("Steps/s", "rate", ",.0f", has_ratio=True),
+            row("At the end of training: seconds", "last_seconds", ".0f"),
+            row("… speed error, m/s", "last_speed_error", ".3f"),
+            row("… yaw error, rad/s", "last_yaw_error", ".3f"),
+            row("… falls", "last_fall_rate", ".0%"),
+            "",
+            f"{machine(theirs[0]['versions'])}. PyTorch was fastest with {theirs[0]['threads']} thread(s). "
+            f"Each first good checkpoint came at most {gap:.1f} s after the one before it.",
+        ]
+    )
