@@ -36,16 +36,16 @@ class Tuning:
     minibatches: int = 4
     hidden: tuple[int, ...] = (64, 64)
     critic_hidden: tuple[int, ...] = (64, 64)
-    gamma: float = 0.95
-    gae_lambda: float = 0.75
-    target_kl: float = 0.02
+    gamma: float = 0.9
+    gae_lambda: float = 0.7
+    target_kl: float = 0.04
     clip: float = 0.2
     entropy: float = 0.0
     noise: float = 0.5  # the actions' standard deviation at first
     head_gain: float = 0.01  # scales the actor's last layer at first, so that it starts from the plain trot
     reward_scale: float = 0.02  # rsl_rl does not normalise returns, and legged_gym scales by the control step
     clip_value: bool = True
-    symmetry: bool = True
+    symmetry: bool = False
     threads: int = 1  # PyTorch's; the physics always has every core
 
 
