@@ -23,7 +23,7 @@ SCRIPT = Path(__file__).with_name("rsl_rl_peer.py")
 FIRST_SEED = 5  # neither side was tuned on these
 PEER_STEPS = 1_500_000
 TRIAL_STEPS = 50_000
-STORE_OFTEN = {"train_ppo.model_save_interval": 5, "train_ppo.keep_sample": 1000}  # learning is unchanged by these
+STORE_OFTEN = {"train_ppo.model_save_interval": 10, "train_ppo.keep_sample": 1000}  # learning is unchanged by these
 
 
 def measure_pair(kept: Measurements, options: Any, number: int) -> None:

@@ -1,4 +1,4 @@
-"""One Stable-Baselines3 run for `bench.py`, in the peer's own environment. Its last line of output is JSON.
+"""One Stable-Baselines3 run for `beside_sb3.py`, in the peer's own environment. Its last line of output is JSON.
 
 It trains until it has both taken `steps` and run for `seconds`, and notes the time at each update.
 """

@@ -45,7 +45,7 @@ class Tuning:
     head_gain: float = 0.01  # scales the actor's last layer at first, so that it starts from the plain trot
     reward_scale: float = 0.02  # rsl_rl does not normalise returns, and legged_gym scales by the control step
     clip_value: bool = True
-    symmetry: bool = False
+    symmetry: bool = True
     threads: int = 1  # PyTorch's; the physics always has every core
 
 
