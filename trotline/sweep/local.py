@@ -134,7 +134,8 @@ class Runner:
     def _start(self, member: Member) -> None:
         sweep, options = self._sweep, self._options
         words = train_command(sweep, member, options)
-        if (node := sweep.node_to_redo(member)) or (not options.time_limit and (node := node_to_begin_again(sweep, member))):
+        is_exact = not options.time_limit  # in short turns, a node that is begun again would never end
+        if node := sweep.node_to_redo(member) or (is_exact and node_to_begin_again(sweep, member)):
             words.append(f"--from={node}")
         if options.time_limit:
             words.append(f"--time-limit={max(self._time_left(), 1e-3):.3f}")
