@@ -18,7 +18,10 @@ _STRIDE_SPEED = 0.4  # likewise, for the hip in stance; it comes back faster
 _ACTION_SCALE, _SIDE_ACTION_SCALE = 0.25, 0.15  # rad
 _WHEEL_ACTION_SCALE = 0.25  # of the top speed
 _ROLLING_SPEED = 0.6  # of a wheel's no-load speed
-_SOLE_PACE, _BIPED_SPEED = 0.9, 0.47  # of a quadruped's frequency, and of its speed
+_BIPED_SPEED = 0.47  # of a quadruped's
+# Pushed sideways, a robot on flat feet is saved only by a quick, wide step.
+_SOLE_PACE = 1.1  # of a quadruped's frequency
+_WIDE_ACTION_SCALE = 0.3  # rad, at the joint that swings its leg out
 
 
 def build_gait(
@@ -32,7 +35,8 @@ def build_gait(
     reading: Reading,
 ) -> Gait:
     names = [joint.name for joint in skeleton.joints]
-    pace = _SOLE_PACE if len(chains) == 2 and chains[0].leg.sole is not None else 1
+    on_two_soles = len(chains) == 2 and chains[0].leg.sole is not None
+    pace = _SOLE_PACE if on_two_soles else 1
     frequency = settings.frequency or min(pace * scale.frequency, _MAX_FREQUENCY)
     clearance, lift = _reachable(chains, pose, settings.clearance, scale, reading)
     # Slow motors get a lower and slower step, in equal parts unless one of the two is set.
@@ -51,7 +55,10 @@ def build_gait(
     guessed = _command_range(chains, pose, scale, frequency, speed_limit)
     usual = np.full(len(names), _ACTION_SCALE)
     for chain in chains:
-        usual[[chain.index[k] for k in chain.side if not chain.sprawls]] = _SIDE_ACTION_SCALE
+        if on_two_soles:
+            usual[chain.index[np.abs(chain.jacobian(pose[chain.index])[1]).argmax()]] = _WIDE_ACTION_SCALE
+        else:
+            usual[[chain.index[k] for k in chain.side if not chain.sprawls]] = _SIDE_ACTION_SCALE
         if chain.leg.wheel:
             usual[chain.leg.joints[-1]] = tidy(_WHEEL_ACTION_SCALE * guessed[0][1] / chain.leg.foot_radius)
     action_scale = by_joint(usual, settings.action_scale, names, "gait.action_scale")
