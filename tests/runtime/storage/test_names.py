@@ -99,12 +99,12 @@ def test_a_class_that_moves_and_gains_a_field_is_no_change_until_that_is_set(mon
 def test_a_retired_field_is_no_change_and_is_not_read(monkeypatch, tmp_path, place):
     stored = described(legs=place(model.Leg(**VALUES))).values
     codec.save(tmp_path / "legs.npz", place(model.Leg(**VALUES)))
-    redefine_leg(monkeypatch, ["joints", "foot"], retired={"foot_radius": 0.02})
+    redefine_leg(monkeypatch, ["joints", "foot"], retired={"foot_radius": 0.02, "sole": None, "wheel": False})
     assert described(legs=codec.load(tmp_path / "legs.npz")).differences(stored) == []
 
 
 def test_files_hold_the_permanent_name_and_every_field(monkeypatch, tmp_path):
-    before = codec.digest(model.Leg(**VALUES))
+    before = codec.digest(redefine_leg(monkeypatch, [*VALUES])(**VALUES))
     limb = redefine_leg(monkeypatch, [*VALUES, ("toes", int, 0)])
     tree = codec.encode(limb(**VALUES), [])
     assert (tree["dataclass"], tree["fields"]["toes"]) == (LEG, 0)
