@@ -81,7 +81,7 @@ class LeggedEnv(Env):
             raise InputError(f"transitions are compared at {1 / CONTROL_DT:g} Hz, and this task runs at {rate:g} Hz.")
         sensed = [name for name in SENSORS if name in self.robot.sensors]
         names = [column for name in sensed for column in column_names(name, robot.joint_names)]
-        wheel_angles = column_names("joint_pos", np.compress(robot.is_wheel, robot.joint_names).tolist())
+        wheel_angles = column_names("joint_pos", robot.wheel_names)
         kept = [name not in wheel_angles for name in names]  # those only grow, and no observation has them
         return Signals(
             self.spaces.columns({name: self.spaces.groups[name] for name in sensed})[kept],
@@ -148,7 +148,7 @@ class LeggedEnv(Env):
         if robot.is_biped:
             manifest["needs_support"] = True
         if robot.is_wheel.any():
-            manifest["wheel_joints"] = np.compress(robot.is_wheel, robot.joint_names).tolist()
+            manifest["wheel_joints"] = list(robot.wheel_names)
         if task.command.presets:
             manifest["command_presets"] = task.command.presets
         for name, sensor in task.sensors.items():

@@ -155,6 +155,10 @@ class Robot:
         return found
 
     @property
+    def wheel_names(self) -> tuple[str, ...]:
+        return tuple(self.joints[leg.joints[-1]].name for leg in self.legs if leg.wheel)
+
+    @property
     def is_driven(self) -> np.ndarray:
         """By joint: whether the policy moves it. The others are held by their motors."""
         driven = np.ones(len(self.joints), bool)

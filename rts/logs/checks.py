@@ -25,7 +25,7 @@ def check(log: Log, robot: Robot | None, rate: Rate | None = None) -> list[str]:
     """Raises InputError, or returns warnings."""
     _check_units(log, robot)
     warnings = _check_limits(log, robot) if robot else []
-    wheels = np.compress(robot.is_wheel, robot.joint_names) if robot else np.array([])
+    wheels = robot.wheel_names if robot else ()
     if (hinges := log.of_joints(~np.isin(log.joint_names, wheels))).joint_names:  # a wheel follows no angle
         warnings += [*_check_motion(hinges), *_check_jumps(hinges)]
     warnings += [*_check_speeds(log, rate), *_check_imu(log)]
@@ -39,7 +39,7 @@ def _named(log: Log, which: np.ndarray) -> str:
 def _check_units(log: Log, robot: Robot | None) -> None:
     bounds = np.zeros(len(log.joint_names))
     if robot:  # of the joints that have no limits, only a wheel goes round and round
-        rolls = robot.is_wheel[[robot.joint_names.index(name) for name in log.joint_names]]
+        rolls = np.isin(log.joint_names, robot.wheel_names)
         bounds = np.where(rolls, np.inf, np.nan_to_num(np.abs(_limits(log, robot)).max(axis=0), posinf=0) + 1)
     for what, angles, setting in (("readings", log.joint_pos, "unit"), ("commands", log.target, "target_unit")):
         beyond = np.abs(angles) > np.maximum(bounds, _MOST_ANGLE)

@@ -104,7 +104,7 @@ def excite(args: argparse.Namespace) -> int:
         f"{args.robot}"
     )
     if robot.is_wheel.any():
-        wheels = ", ".join(np.compress(robot.is_wheel, robot.joint_names))
+        wheels = ", ".join(robot.wheel_names)
         print(f"\nThe targets of {wheels} are SPEEDS, in rad/s. Send them as such, with kp 0.")
     if args.weight:
         print(
@@ -162,7 +162,7 @@ def _describe(log: "Log", robot: "Robot | None") -> None:
         print("  that is enough for a hanging robot; a walking one needs the gyro and the orientation")
     rows = []
     for name, pos, target in zip(log.joint_names, log.joint_pos.T, log.target.T, strict=True):
-        if robot and robot.is_wheel[robot.joint_names.index(name)]:
+        if robot and name in robot.wheel_names:
             name, pos = f"{name} (rad/s)", np.diff(pos, prepend=pos[0]) / PHYSICS_DT
             pos[log.starts] = target[log.starts]
         ranges = [f"{values.min():6.3f} to {values.max():6.3f}" for values in (pos, target)]

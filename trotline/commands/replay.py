@@ -67,7 +67,7 @@ def replay(args: argparse.Namespace) -> int:
         raise NonFiniteError("the replay diverged. Check the gains, and the calibration.")
 
     missed = result.joint_pos - log.joint_pos
-    wheels = np.isin(log.joint_names, np.compress(robot.is_wheel, robot.joint_names))
+    wheels = np.isin(log.joint_names, robot.wheel_names)
     since = np.maximum(np.arange(len(log)) - round(WHEEL_SECONDS / PHYSICS_DT), 0)
     missed[:, wheels] -= missed[since][:, wheels]  # as in a fit: nothing pulls a wheel's angle back
     squares = np.square(missed)[log.measured]

@@ -38,6 +38,11 @@ def ends_of(described: Description, chain: Chain) -> np.ndarray:
     return np.array([frames[chain[0].child].position, tip])
 
 
+def span_of(chain: Chain, frames: dict[str, Frame]) -> float:
+    """From its first joint to its last, by way of the others."""
+    return float(np.linalg.norm(np.diff([frames[joint.child].position for joint in chain], axis=0), axis=1).sum())
+
+
 def find_legs(described: Description, barred: Collection[str], feet: Sequence[str], up: np.ndarray) -> list[Chain]:
     """The legs, in no particular order. `barred` joints belong to none. `feet` are links that the user named."""
     if feet:
@@ -87,7 +92,7 @@ def _in_pairs(described: Description, chains: list[Chain]) -> list[Chain]:
     """A neck, a tail or a single arm has no twin. Legs that stand in a ring may have none either, but are all alike."""
     frames = link_frames(described)
     hips = [frames[chain[0].child].position for chain in chains]
-    lengths = [np.linalg.norm(np.diff([frames[j.child].position for j in c], axis=0), axis=1).sum() for c in chains]
+    lengths = [span_of(chain, frames) for chain in chains]
 
     def are_alike(a: int, b: int) -> bool:
         return len(chains[a]) == len(chains[b]) and abs(lengths[a] - lengths[b]) <= 0.1 * lengths[a]

@@ -8,7 +8,7 @@ import numpy as np
 from environments.physics.rotations import about_axis
 from environments.robots.anatomy import plausibility, trunk_frame
 from environments.robots.anatomy.find_feet import find_foot, find_sole, find_wheel
-from environments.robots.anatomy.find_legs import Chain, ends_of, link_frames
+from environments.robots.anatomy.find_legs import Chain, ends_of, link_frames, span_of
 from environments.robots.anatomy.roles import find_roles
 from environments.robots.description import DeclaredJoint, Description
 from environments.robots.geometry import Frame, merge
@@ -136,21 +136,16 @@ def _foot(
         above = trunk_frame.DIRECTIONS[up]
         level = np.roll(np.abs(above), 1)
         axes = np.array([level, np.cross(above, level), above]) @ frames[last.child].rotation
-        found = find_sole(body, axes, _span(chain, frames))
+        found = find_sole(body, axes, span_of(chain, frames))
     if found:
         return body, found
     body, centre, radius = find_foot(body, last.axis, origins, reading)
     return body, Leg((), centre, radius)
 
 
-def _span(chain: Chain, frames: dict[str, Frame]) -> float:
-    """From its first joint to its last, by way of the others."""
-    return float(np.linalg.norm(np.diff([frames[joint.child].position for joint in chain], axis=0), axis=1).sum())
-
-
 def _rough_length(chain: Chain, foot: Leg, frames: dict[str, Frame]) -> float:
     is_shank = foot.sole is None and not foot.wheel and len(chain) <= 3
-    return 2 * float(np.linalg.norm(foot.foot)) if is_shank else _span(chain, frames)
+    return 2 * float(np.linalg.norm(foot.foot)) if is_shank else span_of(chain, frames)
 
 
 def _evidence(chains: list[Chain], feet: list[Leg], frames: dict[str, Frame]) -> trunk_frame.Evidence:

@@ -28,7 +28,7 @@ class Selection:
     @property
     def is_wheel(self) -> np.ndarray:
         """By logged joint."""
-        return np.isin(self.joint_names, np.compress(self.robot.is_wheel, self.robot.joint_names) if self.robot else [])
+        return np.isin(self.joint_names, self.robot.wheel_names if self.robot else ())
 
     def by_joint(self, default: float, table: dict[str, float], setting: str) -> np.ndarray:
         """A table of the mapping file, for the logged joints. It may name others of the robot's."""
@@ -146,7 +146,7 @@ class _Selector:
         """A command for all motors, such as Unitree's, may drive only some. The others have mode 0, or no stiffness."""
         offers = [(signal, offer) for signal in ("enabled", "kp") for offer in self._offers.of(signal)]
         idle: set[str] = set()
-        wheels = set(np.compress(self._robot.is_wheel, self._robot.joint_names)) if self._robot else set()
+        wheels = self._robot.wheel_names if self._robot else ()
         for signal, offer in offers:
             needing = [name for name in names if signal != "kp" or name not in wheels]
             listed_here = [name for name in needing if identity(name) in offer.columns]
