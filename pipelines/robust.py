@@ -16,7 +16,8 @@ PPO: dict[str, Any] = PRACTICE | {"critic_activation": "elu"}
 FINE_TUNING: dict[str, Any] = PPO | {"learning_rate": 3e-4, "gamma": 0.97, "gae_lambda": 0.8}
 # A biped's misplaced foot brings it down only some steps later.
 BALANCING: dict[str, Any] = {"gamma": 0.98, "gae_lambda": 0.9}
-BIPED_FACTOR = 3  # on the number of steps
+FINE_BALANCING: dict[str, Any] = BALANCING | {"gamma": 0.99}
+BIPED_FACTOR = 4  # on the number of steps
 
 
 def pipeline(
@@ -33,7 +34,7 @@ def pipeline(
         steps = for_body(env, 8_000_000 if env.steps_are_cheap else 3_000_000)
     first, student = first_controller(env, steps, recipe)
     rest = steps * 70 // 100
-    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **FINE_TUNING | horizon(env))
+    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **fine_tuning(env))
     nodes.export(student, env)
     walking = nodes.evaluate(student, env, randomized=False)
     return {
@@ -50,6 +51,10 @@ def for_body(env: nodes.Env, steps: int) -> int:
 
 def horizon(env: nodes.Env) -> dict[str, Any]:
     return BALANCING if env.needs_balance else {}
+
+
+def fine_tuning(env: nodes.Env) -> dict[str, Any]:
+    return FINE_TUNING | (FINE_BALANCING if env.needs_balance else {})
 
 
 def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tuple[nodes.Actor, nodes.Actor]:

@@ -2,7 +2,7 @@
 
 import nodes
 from pipelines.calibrate import Gain, paths_in
-from pipelines.robust import FINE_TUNING, VARIED, Recipe, first_controller, for_body, horizon
+from pipelines.robust import VARIED, Recipe, fine_tuning, first_controller, for_body
 
 STEPS = {"compiled": 5_000_000, "pybullet": 1_500_000, "mujoco": 2_000_000}
 STEPS_FOR_A_LOG = 14_000_000  # in the compiled engine: that controller is for a real robot
@@ -66,7 +66,7 @@ def pipeline(
         print(f"The discriminator and the correction of the simulator are left out: they need {lacking}.", flush=True)
 
     rest = steps * 70 // 100 - residual_steps * bool(real)
-    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **FINE_TUNING | horizon(env))
+    student = nodes.train_ppo(student, env, steps=rest, name="fine_tune", sized_for=steps, **fine_tuning(env))
     nodes.export(student, env)
     walking = nodes.evaluate(student, stand_in or env, randomized=False)
     return {

@@ -9,7 +9,13 @@ import pybullet_data
 from environments.robots.anatomy.leg_chain import LegChain, mirror
 from environments.robots.anatomy.plausibility import check_build
 from environments.robots.anatomy.skeleton import Skeleton, build_skeleton
-from environments.robots.defaults.actuators import build_actuator, check_strength, finish_joints, with_losses
+from environments.robots.defaults.actuators import (
+    build_actuator,
+    check_strength,
+    damped_speed,
+    finish_joints,
+    with_losses,
+)
 from environments.robots.defaults.gait import build_gait
 from environments.robots.defaults.scaling import Scale
 from environments.robots.defaults.stance import check_knees, check_pose, keyframe_pose, standing_pose
@@ -90,7 +96,8 @@ def _assemble(described: Description, skeleton: Skeleton, settings: RobotFile, r
     skeleton = replace(skeleton, joints=with_losses(skeleton, scale, settings.joints, described.is_tuned, reading))
     actuator = build_actuator(described, skeleton, scale, settings.actuator, reading)
     check_strength(chains, pose, scale.mass, actuator, reading)
-    gait = build_gait(skeleton, chains, pose, scale, actuator.speed_limit, settings.gait, settings.commands, reading)
+    speeds = damped_speed(actuator, skeleton.joints) if described.is_tuned else actuator.speed_limit
+    gait = build_gait(skeleton, chains, pose, scale, speeds, settings.gait, settings.commands, reading)
     mirror_joint, mirror_sign = mirror(skeleton.joints, skeleton.legs, pose)
     return Robot(
         name=name,

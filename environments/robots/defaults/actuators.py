@@ -104,6 +104,12 @@ def build_actuator(
     return Actuator("servo", kp, kd, torque, speed, deadband, settings.update_rate or _SERVO_RATE)
 
 
+def damped_speed(actuator: Actuator, joints: tuple[Joint, ...]) -> np.ndarray:
+    """By joint: how fast it can turn. An MJCF has no speed limits, and gives a slow motor a high damping instead."""
+    damping = np.array([joint.damping for joint in joints])
+    return actuator.torque_limit / np.maximum(damping, actuator.torque_limit / actuator.speed_limit)
+
+
 def check_strength(chains: list[LegChain], pose: np.ndarray, mass: float, actuator: Actuator, reading: Reading) -> None:
     for chain in chains:
         needed = np.abs(chain.jacobian(pose[chain.index])[2]) * mass * GRAVITY / (len(chains) / 2)

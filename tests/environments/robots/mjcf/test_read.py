@@ -221,3 +221,14 @@ def test_plain_motors_are_no_flaw_though_they_have_no_top_speed(mjcf):
 def test_a_scene_that_is_only_called_so_takes_the_robots_name(mjcf):
     mjcf.save()
     assert load_robot(mjcf.write("scene.xml", '<mujoco><include file="dog.xml"/></mujoco>')).name == "dog"
+
+
+def test_a_motor_that_its_damping_slows_gets_a_gait_that_it_can_follow(mjcf):
+    def needed_torque(robot, damping):
+        return damping * 2 * np.pi * robot.gait.frequency * np.abs(robot.gait.swing).max()
+
+    free = mjcf.load()
+    mjcf.edit('damping="0.1"', 'damping="6"')
+    damped = mjcf.load()
+    assert needed_torque(damped, 6) < 30 < needed_torque(free, 6)  # the knee's limit, in N·m
+    np.testing.assert_array_equal(damped.actuator.speed_limit, free.actuator.speed_limit)
