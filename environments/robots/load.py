@@ -80,7 +80,7 @@ def _locate(source: str | Path) -> Path:
         return BUILT_IN[source]
     path = Path(source).expanduser()
     if not path.suffix and len(path.parts) <= 1 and not path.is_file():
-        raise unknown("robot", str(source), BUILT_IN, "(give a built-in name, a .urdf or a .toml file)")
+        raise unknown("robot", str(source), BUILT_IN, "(give a built-in name, or a URDF, xacro, MJCF or robot file)")
     return path
 
 

@@ -85,7 +85,7 @@ class OnPolicyLearner(BatchLearner[S]):
         if not SMALLEST_STAGE * budget <= settings.steps <= budget:  # the user has given this stage another budget
             budget = settings.steps
         usual = default_sizes(env, context.workers, budget, actor.network.state_size > 0)
-        if env.steps_are_cheap:
+        if env.steps_are_cheap and not settings.shard_size:
             usual = for_learners(usual, context.run.options.learners)
         count = settings.rollout_per_epoch
         size = settings.shard_size or env.shard_size

@@ -41,6 +41,11 @@ class Experiment:
     @classmethod
     def existing(cls, results: Path, name: str) -> "Experiment":
         experiment = cls(results, name)
+        if (experiment.folder / "sweep.json").is_file():
+            raise InputError(
+                f"{name} is a sweep. Name one of the runs that `trotline status {name}` lists, "
+                f"with --results {experiment.folder}."
+            )
         if not experiment.record.exists():
             raise unknown("experiment", name, [each.name for each in cls.every(results)], f"in {results}")
         return experiment

@@ -94,3 +94,14 @@ def test_a_redo_is_checked_first_and_is_remembered_until_every_run_has_begun_it(
     assert not rows(project)
     project.trotline(command).finish()
     assert float(rows(project)[0]["mean"]) == pytest.approx(before + 1000)
+
+
+def test_trotline_stop_ends_a_sweep_which_then_goes_on(project):
+    command, folder = f"sweep s --pipeline toy.py --jobs 1 {SLOW}", project.folder / "results/s"
+    job = project.trotline(command)
+    job.until(lambda: any(folder.glob("seed=0/models/*/checkpoint*")))
+    assert "seed=0: " in project.trotline("stop s").finish().output
+    assert "Repeat the command" in job.finish().output and not (folder / "seed=1/models").exists()
+    assert "s is a sweep" in project.trotline("set s learning_rate=1").finish(2).output
+    project.trotline(command).finish()
+    assert rows(project)[0]["seeds"] == "2"

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rts.logs.log import Log
     from rts.logs.mapping import Rate
 
-_ROBOT = "a URDF, a robot file, or a built-in robot's name"
+_ROBOT = "a URDF, xacro, MJCF or robot file, or a built-in robot's name"
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

@@ -17,7 +17,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser = commands.add_parser("replay", help=about, description=about)
     add = parser.add_argument
     add("log", type=Path, help="anything that `trotline log` reads")
-    add("--robot", required=True, help="a URDF, a robot file, or a built-in robot's name")
+    add("--robot", required=True, help="a URDF, xacro, MJCF or robot file, or a built-in robot's name")
     add("--calibration", type=Path, metavar="FILE")
     add("--fixed-base", action="store_true", help="the robot hung in the air: replay it in one open-loop run")
     add("--out", type=Path, metavar="FILE.csv", help="the simulated log. Its plot goes beside it")

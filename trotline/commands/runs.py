@@ -17,6 +17,7 @@ from runtime.storage.experiment import Experiment
 from runtime.storage.policy_store import PolicyStore, ranked
 from trotline.arguments import add_results, seconds
 from trotline.status import status_of
+from trotline.sweep import lock
 from trotline.tables import table
 
 
@@ -40,9 +41,13 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         parser.add_argument("--wait", type=seconds, default=60.0, metavar="TIME", help="default: %(default)g s")
 
 
+def _is_sweep(arguments: argparse.Namespace) -> bool:
+    return (arguments.results / arguments.experiment / "sweep.json").is_file()
+
+
 def _status(arguments: argparse.Namespace) -> int:
     """show what one run, or every run, is doing"""
-    if arguments.experiment and (arguments.results / arguments.experiment / "sweep.json").is_file():
+    if arguments.experiment and _is_sweep(arguments):
         arguments.results, arguments.experiment = arguments.results / arguments.experiment, None
     if arguments.experiment is None:
         runs = [_status_or_problem(experiment) for experiment in Experiment.every(arguments.results)]
@@ -105,19 +110,25 @@ def _is_live(experiment: Experiment) -> bool:
 
 
 def _stop(arguments: argparse.Namespace) -> int:
-    """have a live run save and end"""
-    experiment = Experiment.existing(arguments.results, arguments.experiment)
-    deadline = time.monotonic() + arguments.wait
-    while _is_live(experiment):
+    """have a live run, or a sweep's runs, save and end"""
+    name, deadline = arguments.experiment, time.monotonic() + arguments.wait
+    sweep = arguments.results / name if _is_sweep(arguments) else None
+    if sweep:
+        lock.request_stop(sweep)
+    while True:
+        runs = Experiment.every(sweep) if sweep else [Experiment.existing(arguments.results, name)]
+        live = list(filter(_is_live, runs))
+        if not (live or (sweep and lock.is_locked(sweep))):
+            break
         if time.monotonic() > deadline:
-            console.error(
-                f"{experiment.name} is still running after {arguments.wait:g} s. It will stop when it next can."
-            )
+            console.error(f"{name} is still running after {arguments.wait:g} s. It will stop when it next can.")
             return 1
-        if not inbox.stop_requested(experiment):
-            inbox.request_stop(experiment)
+        for experiment in live:
+            if not inbox.stop_requested(experiment):
+                inbox.request_stop(experiment)
         time.sleep(0.2)
-    print(f"{experiment.name}: {status_of(experiment)['state']}")
+    for experiment in runs:
+        print(f"{experiment.name}: {status_of(experiment)['state']}")
     return 0
 
 

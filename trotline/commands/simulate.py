@@ -17,7 +17,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser = commands.add_parser("simulate", help=about, description=about)
     add = parser.add_argument
     add("device", choices=("unitree_go2", "feetech", "dynamixel"))
-    add("robot", help="a URDF, a robot file, or a built-in robot's name")
+    add("robot", help="a URDF, xacro, MJCF or robot file, or a built-in robot's name")
     add("--domain", type=int, default=1, help="of DDS, on the loopback interface; default: 1, as real robots use 0")
     add("--seconds", type=float, default=math.inf, help="default: until Ctrl-C")
     parser.set_defaults(run=simulate)

@@ -17,6 +17,7 @@ from trotline import pipeline_files, train
 from trotline.arguments import count
 from trotline.report import sweep as report
 from trotline.sweep import local, slurm
+from trotline.sweep.lock import locked
 from trotline.sweep.plan import FILE, Member, Sweep
 
 
@@ -43,7 +44,7 @@ def main(argv: Sequence[str]) -> int:
         raise InputError("--slurm takes no --from, --time-limit or --jobs. Give sbatch --time, or --array=0-5%2.")
     _check_folder(asked.folder)
     _check_settings(asked)
-    with local.locked(asked) as lock:
+    with locked(asked.folder) as lock:
         sweep = asked.after(Sweep.stored(asked.folder), options.redo_from)
         sweep = replace(sweep, ranks=arguments.ranks or sweep.ranks)
         RankLayout.of(options, sweep.ranks)

@@ -147,7 +147,7 @@ class _SteeredShard(LeggedShard):
 class RobotPlayback(Playback):
     """With `touring` it goes through `tour`, or plays a `trial` over and over. Otherwise it follows `command`.
 
-    Unless a level or a trial is chosen, a tour shows the task's first trial, or else its presets.
+    Unless a level or a trial is chosen, a tour shows the task's presets, or else its first trial.
     """
 
     def __init__(self, actor: Actor, env: LeggedEnv, rng: np.random.Generator, touring: bool, trial: str = "") -> None:

@@ -1,14 +1,12 @@
 """Running a sweep on this machine, so many runs at a time."""
 
-import fcntl
 import shlex
 import signal
 import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from models.errors import InputError
@@ -20,6 +18,7 @@ from runtime.signals import Signals
 from runtime.storage.claim import is_claimed
 from runtime.storage.files import writing
 from trotline.status import status_of
+from trotline.sweep.lock import stop_requested
 from trotline.sweep.plan import Member, Sweep
 
 REDO_SECONDS = 300.0  # an interrupted node that has run for less is begun again
@@ -41,21 +40,6 @@ def default_ranks(runs: int) -> int:
 def default_jobs(ranks: int) -> int:
     cores = cores_of(useful_ranks(usable_cores(), cpu_quota()))
     return max(min(cores // cores_of(ranks), available_bytes() // _RUN_BYTES), 1)
-
-
-@contextmanager
-def locked(sweep: Sweep) -> Iterator[int]:
-    """Yields the lock's descriptor. Runs inherit it, so it is held while any outlives a killed sweep."""
-    with writing(sweep.folder):
-        sweep.folder.mkdir(parents=True, exist_ok=True)
-        file = (sweep.folder / ".sweep-lock").open("ab")
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            console.say(f"waiting for the runs of an earlier command in {sweep.folder}")
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield file.fileno()
 
 
 def state_of(sweep: Sweep, member: Member) -> str:
@@ -111,7 +95,8 @@ class Runner:
     def run(self, members: Sequence[Member]) -> None:
         waiting, is_stopping = deque(members), False
         while self._jobs or waiting:
-            if not is_stopping and (self._signals.received or self._time_left() <= 0):
+            is_over = self._time_left() <= 0 or stop_requested(self._sweep.folder)
+            if not is_stopping and (self._signals.received or is_over):
                 is_stopping = True
                 waiting.clear()
                 for job in self._jobs if self._signals.received else ():
