@@ -62,6 +62,6 @@ def test_a_nodes_own_settings_choose_the_recipe_the_budget_and_the_sizes(project
     assert f"{1_000_000 // 4096} updates of Mlp(hidden=(128, 64)" in output
 
 
-def test_a_biped_gets_a_teacher_and_three_times_the_steps(project, example_robot):
+def test_a_biped_gets_a_teacher_and_four_times_the_steps(project, example_robot):
     output = begin(project, f"exp --pipeline robust --set robot={example_robot('humanoid')}")
-    assert f"{24_000_000 * 27 // 100 // 16384} updates of Encoded(encoder=Privileged" in output
+    assert f"{32_000_000 * 27 // 100 // 16384} updates of Encoded(encoder=Privileged" in output
