@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -27,7 +28,19 @@ def _quick_import() -> Iterator[None]:
             gc.enable()
 
 
-with _quick_import(), spent("startup"):
+@contextmanager
+def _without_keras() -> Iterator[None]:
+    """TensorFlow tries to load Keras, which nothing here uses and which is a third of its import. It loads on use."""
+    hidden = {"keras.src.optimizers"} - set(sys.modules)
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+with _quick_import(), _without_keras(), spent("startup"):
     import tensorflow as tf
 
 __all__ = ["TENSORFLOW", "Compiled", "tf"]
