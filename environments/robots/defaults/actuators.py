@@ -20,6 +20,7 @@ _PLAUSIBLE_VELOCITY = (2.0, 99.0)  # rad/s; 1 and 100 are the usual placeholders
 _WIDEST = 1e3  # rad between limits that are meant
 _FULL_TORQUE_AT = 0.75  # rad of error, for the motors of a biped or an arm, which differ widely in strength
 _WHEEL_SPEED = 2.5  # of the robot's top speed
+_LEAST_SPEED = 0.03  # of the usual joint speed
 _SERVO_BAND = 0.15  # rad: the error at which a hobby servo is at full drive
 _SERVO_DEADBAND = 0.005  # rad
 _SERVO_RATE = 50.0  # Hz
@@ -104,10 +105,24 @@ def build_actuator(
     return Actuator("servo", kp, kd, torque, speed, deadband, settings.update_rate or _SERVO_RATE)
 
 
-def damped_speed(actuator: Actuator, joints: tuple[Joint, ...]) -> np.ndarray:
+def damped_speed(actuator: Actuator, skeleton: Skeleton, scale: Scale, reading: Reading) -> np.ndarray:
     """By joint: how fast it can turn. An MJCF has no speed limits, and gives a slow motor a high damping instead."""
-    damping = np.array([joint.damping for joint in joints])
-    return actuator.torque_limit / np.maximum(damping, actuator.torque_limit / actuator.speed_limit)
+    speed = actuator.speed_limit.copy()
+    for j in (j for leg in skeleton.legs for j in leg.joints):
+        joint, torque = skeleton.joints[j], actuator.torque_limit[j]
+        if joint.damping * speed[j] <= torque:
+            continue
+        speed[j] = torque / joint.damping
+        if speed[j] < _LEAST_SPEED * scale.joint_speed:
+            raise InputError(
+                f"joint {joint.name!r} can hardly move: its damping of {joint.damping:g} takes all of its {torque:g} "
+                f"N·m at {speed[j]:.2g} rad/s. Correct it, or set `joints.damping` in a robot file."
+            )
+        if speed[j] < 0.5 * actuator.speed_limit[j]:
+            reading.warn(
+                "its damping makes it slow, which may slow the gait and commands (`joints.damping`)", joint.name
+            )
+    return speed
 
 
 def check_strength(chains: list[LegChain], pose: np.ndarray, mass: float, actuator: Actuator, reading: Reading) -> None:

@@ -8,6 +8,7 @@ import pytest
 from environments.legged.build import describe
 from environments.robots.load import load_robot
 from environments.tasks import walk
+from pipelines.robust import fine_tuning
 from runtime.learning.on_policy import default_sizes
 
 
@@ -35,7 +36,7 @@ from runtime.failures import Interrupted
 from trotline import train
 
 def drive(context, learner, env, settings):
-    print(f"{learner.epochs} updates of {learner.actor.network}")
+    print(f"{learner.epochs} updates of {learner.actor.network}, horizon {settings.gamma} {settings.gae_lambda}")
     Checkpoints(context.run.experiment.models(context.name)).save({})
     raise Interrupted
 
@@ -65,3 +66,9 @@ def test_a_nodes_own_settings_choose_the_recipe_the_budget_and_the_sizes(project
 def test_a_biped_gets_a_teacher_and_four_times_the_steps(project, example_robot):
     output = begin(project, f"exp --pipeline robust --set robot={example_robot('humanoid')}")
     assert f"{32_000_000 * 27 // 100 // 16384} updates of Encoded(encoder=Privileged" in output
+    assert "horizon 0.98 0.9" in output
+
+
+def test_a_biped_is_fine_tuned_with_a_longer_horizon(example_robot):
+    biped, dog = (describe(load_robot(each), "compiled", walk) for each in (example_robot("humanoid"), "a1"))
+    assert [fine_tuning(each)["gamma"] for each in (biped, dog)] == [0.99, 0.97]

@@ -35,6 +35,8 @@ def test_what_cannot_be_modelled_is_refused_by_name_and_line(mjcf, in_process, s
     [
         ('name="FL_knee"', 'name="FL_knee" stiffness="3"', 'line 19: <joint name="FL_knee">: .*joint springs'),
         ('name="FL_knee"', 'name="FL_knee" damping="0.1 0.1"', "line 19: .*damping that is not linear"),
+        ('name="FL_knee"', 'name="FL_knee" damping="500"', "'FL_knee' can hardly move.* at 0.06 rad/s"),
+        ('name="FL_knee"', 'name="FL_knee" damping="inf"', "FL_knee"),
         ('mass="6"', 'mas="6"', "line 11: MuJoCo cannot load this: .*'mas'"),
         ('class="roll"/>', 'class="rol"/>', "line 13: MuJoCo cannot load this: .*class"),
         ('joint="FL_knee"', 'joint="FL_kne"', "MuJoCo cannot load this: .*FL_kne"),

@@ -232,3 +232,5 @@ def test_a_motor_that_its_damping_slows_gets_a_gait_that_it_can_follow(mjcf):
     damped = mjcf.load()
     assert needed_torque(damped, 6) < 30 < needed_torque(free, 6)  # the knee's limit, in N·m
     np.testing.assert_array_equal(damped.actuator.speed_limit, free.actuator.speed_limit)
+    assert warned(damped, "its damping makes it slow") and not warned(free, "damping")
+    assert 0 < damped.gait.command_range[0, 1] < free.gait.command_range[0, 1]
