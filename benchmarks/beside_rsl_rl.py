@@ -24,6 +24,9 @@ FIRST_SEED = 5  # neither side was tuned on these
 PEER_STEPS = 1_500_000
 TRIAL_STEPS = 50_000
 STORE_OFTEN = {"train_ppo.model_save_interval": 10, "train_ppo.keep_sample": 1000}  # learning is unchanged by these
+# Tuned for the same aim as the peer, with seed 0. The defaults aim at the quality at the end of their budget.
+TUNED = {"train_ppo.steps": 600_000, "train_ppo.gamma": 0.85, "train_ppo.gae_lambda": 0.6}
+OURS = {"defaults": STORE_OFTEN, "tuned": STORE_OFTEN | TUNED | {"train_ppo.model_save_interval": 4}}
 
 
 def measure_pair(kept: Measurements, options: Any, number: int) -> None:
@@ -31,7 +34,8 @@ def measure_pair(kept: Measurements, options: Any, number: int) -> None:
     physics = kept.once("rsl_rl-physics", lambda _: {"difference": disagreement()})
     assert physics["difference"] < 1e-6, "mujoco.batch no longer steps our task as our MuJoCo engine does"
     threads = best_threads(kept, options.rsl_rl)
-    kept.once(f"rsl_rl-ours-{seed}", lambda folder: our_run(folder, options.ranks, seed))
+    for name, settings in OURS.items():
+        kept.once(f"rsl_rl-{name}-{seed}", partial(our_run, ranks=options.ranks, seed=seed, settings=settings))
     asked = {"seed": seed, "steps": options.rsl_rl_steps, "tuning": {"threads": threads}}
     kept.once(f"rsl_rl-peer-{seed}", lambda folder: peer_run(folder, options.rsl_rl, asked))
 
@@ -49,9 +53,9 @@ def best_threads(kept: Measurements, python: str) -> int:
     return max(sorted({1, min(CORES, 4), CORES}), key=trial)
 
 
-def our_run(folder: Path, ranks: int, seed: int) -> dict[str, Any]:
+def our_run(folder: Path, ranks: int, seed: int, settings: dict[str, Any]) -> dict[str, Any]:
     began = time.time()
-    runs.train(folder, ranks, "walk", seed, STORE_OFTEN)
+    runs.train(folder, ranks, "walk", seed, settings)
     store = PolicyStore(Experiment(folder.parent, folder.name))
     checkpoints = [
         Checkpoint(policy.created - began, policy.env_steps, partial(read_actor, store.file(policy)))
@@ -88,7 +92,7 @@ def peer_actor(file: Path, spaces: Spaces) -> Actor:
 
 def table(kept: Measurements) -> str:
     seeds = [seed for seed in range(100) if f"rsl_rl-peer-{seed}" in kept]
-    ours, theirs = ([kept[f"rsl_rl-{side}-{seed}"] for seed in seeds] for side in ("ours", "peer"))
+    *ours, theirs = sides = [[kept[f"rsl_rl-{side}-{seed}"] for seed in seeds] for side in (*OURS, "peer")]
 
     def row(label: str, figure: str, form: str, has_ratio: bool = False) -> str:
         def is_bound(run: dict[str, Any]) -> bool:
@@ -99,17 +103,18 @@ def table(kept: Measurements) -> str:
                 return "unknown"
             return f"{'over ' * is_bound(one)}{'under ' * is_bound(two)}{one[figure] / two[figure]:.2f}"
 
-        cells = ["; ".join(f"{'over ' * is_bound(r)}{r[figure]:{form}}" for r in side) for side in (ours, theirs)]
-        return f"| {label} | {' | '.join(cells)} | {'; '.join(map(ratio, ours, theirs)) if has_ratio else ''} |"
+        cells = ["; ".join(f"{'over ' * is_bound(r)}{r[figure]:{form}}" for r in side) for side in sides]
+        ratios = ["; ".join(map(ratio, side, theirs)) for side in ours]
+        return f"| {label} | {' | '.join(cells)} |" + f"\n| … over rsl_rl's | {' | '.join(ratios)} | |" * has_ratio
 
-    gap = max(run["gap_seconds"] for run in ours + theirs)
+    gap = max(run["gap_seconds"] for side in sides for run in side)
     return "\n".join(
         [
-            f"| Seeds {'; '.join(map(str, seeds))} | Trotline | rsl_rl | Ratio |",
+            f"| Seeds {'; '.join(map(str, seeds))} | Trotline, defaults | Trotline, tuned | rsl_rl |",
             "|---|---|---|---|",
             row(f"**Seconds from the command's start to {GOOD_ERROR} m/s**", "good_seconds", ".1f", has_ratio=True),
             row("Seconds to the first checkpoint", "first_seconds", ".1f"),
-            row(f"Steps to {GOOD_ERROR} m/s", "good_steps", ",", has_ratio=True),
+            row(f"Steps to {GOOD_ERROR} m/s", "good_steps", ","),
             row("Steps/s", "rate", ",.0f", has_ratio=True),
             row("At the end of training: seconds", "last_seconds", ".0f"),
             row("… speed error, m/s", "last_speed_error", ".3f"),

@@ -77,3 +77,9 @@ def test_a_biped_is_fine_tuned_with_a_longer_horizon(example_robot):
 @pytest.mark.parametrize(("learners", "shard_size"), [(1, 512), (2, 256), (3, 256), (4, 128), (16, 128)])
 def test_more_learners_get_the_same_batch_from_more_workers(learners, shard_size):
     assert for_learners(Sizes(512, 1024), learners) == Sizes(shard_size, 1024)
+
+
+def test_a_shard_size_that_is_set_keeps_its_batch_with_more_learners(project):
+    arguments = "exp --pipeline robust --set train_ppo.shard_size=512 --learners 2".split()
+    output = project.spawn(project.mpiexec, "-n", "4", project.script[0], "-c", STOPPING, *arguments).finish().output
+    assert f"{2_400_000 // (1024 * 16)} updates of" in output
