@@ -77,7 +77,11 @@ def peer_run(folder: Path, python: str, asked: dict[str, Any]) -> dict[str, Any]
 
 def judged(checkpoints: list[Checkpoint]) -> dict[str, Any]:
     marks = [(each.seconds, each.steps) for each in checkpoints]
-    return time_to_quality(checkpoints, walking_env()) | {"first_seconds": marks[0][0], "rate": rate(marks)}
+    return time_to_quality(checkpoints, walking_env()) | {
+        "first_seconds": marks[0][0],
+        "first_steps": marks[0][1],
+        "rate": rate(marks),
+    }
 
 
 def peer_actor(file: Path, spaces: Spaces) -> Actor:
@@ -107,13 +111,12 @@ def table(kept: Measurements) -> str:
         ratios = ["; ".join(map(ratio, side, theirs)) for side in ours]
         return f"| {label} | {' | '.join(cells)} |" + f"\n| … over rsl_rl's | {' | '.join(ratios)} | |" * has_ratio
 
-    gap = max(run["gap_seconds"] for side in sides for run in side)
+    gap = max(run["gap_seconds"] for side in sides for run in side if run["is_good"])
     return "\n".join(
         [
             f"| Seeds {'; '.join(map(str, seeds))} | Trotline, defaults | Trotline, tuned | rsl_rl |",
             "|---|---|---|---|",
             row(f"**Seconds from the command's start to {GOOD_ERROR} m/s**", "good_seconds", ".1f", has_ratio=True),
-            row("Seconds to the first checkpoint", "first_seconds", ".1f"),
             row(f"Steps to {GOOD_ERROR} m/s", "good_steps", ","),
             row("Steps/s", "rate", ",.0f", has_ratio=True),
             row("At the end of training: seconds", "last_seconds", ".0f"),

@@ -105,3 +105,6 @@ def test_trotline_stop_ends_a_sweep_which_then_goes_on(project):
     assert "s is a sweep" in project.trotline("set s learning_rate=1").finish(2).output
     project.trotline(command).finish()
     assert rows(project)[0]["seeds"] == "2"
+    assert "a sweep" in project.trotline("status").finish().output
+    (folder / "seed=0/summary.json").write_text("{")
+    assert "seed=0: unreadable" in project.trotline("stop s").finish().output

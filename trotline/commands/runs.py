@@ -52,9 +52,10 @@ def _status(arguments: argparse.Namespace) -> int:
     if arguments.experiment is None:
         runs = [_status_or_problem(experiment) for experiment in Experiment.every(arguments.results)]
         rows = [(run["experiment"], run["state"], run["node"] or "", _progress(run)) for run in runs]
+        rows += [(path.parent.name, "a sweep", "", "") for path in sorted(arguments.results.glob("*/sweep.json"))]
         listing = (
             table(("experiment", "state", "node", "progress"), rows)
-            if runs
+            if rows
             else f"no experiments in {arguments.results}"
         )
         print(json.dumps(runs, indent=1) if arguments.json else listing)
@@ -106,7 +107,7 @@ def _progress(run: dict[str, Any]) -> str:
 
 
 def _is_live(experiment: Experiment) -> bool:
-    return is_claimed(experiment) or status_of(experiment)["state"] == "running"
+    return is_claimed(experiment) or _status_or_problem(experiment)["state"] == "running"
 
 
 def _stop(arguments: argparse.Namespace) -> int:
@@ -127,8 +128,10 @@ def _stop(arguments: argparse.Namespace) -> int:
             if not inbox.stop_requested(experiment):
                 inbox.request_stop(experiment)
         time.sleep(0.2)
+    if sweep:
+        lock.withdraw_stop(sweep)
     for experiment in runs:
-        print(f"{experiment.name}: {status_of(experiment)['state']}")
+        print(f"{experiment.name}: {_status_or_problem(experiment)['state']}")
     return 0
 
 

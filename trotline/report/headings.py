@@ -11,10 +11,12 @@ _WORDS = {
     "rmse_after": "replay error after the fit",
     "gap_before": "discriminator's accuracy before",
     "gap_after": "discriminator's accuracy after",
-    "width": "way to the limits",
+    "width": "ranges opened",
+    "dumped": "stale rollouts discarded",
+    "largest_difference": "largest difference of the export from the actor",
     "kl": "KL divergence",
     "action_std": "action noise",
-    "steps_per_second": "speed",
+    "steps_per_second": "training rate",
     "forward": "forward speed",
     "left": "leftward speed",
     "randomization_open": "randomisation opened",
@@ -24,23 +26,25 @@ _BY_UNIT = {
     "rad/s": "yaw_error yaw_rate",
     "m": "distance standing_drift height height_error trunk_height foot_clearance limb_overlap roughness foot_lift"
     " height_offset payload_x payload_y",
-    "rad": "rmse_before rmse_after slope encoder_offset imu_roll imu_pitch backlash",
+    "rad": "rmse_before rmse_after slope encoder_offset imu_roll imu_pitch backlash offset stand_roll stand_pitch",
     "W": "power",
     "kg": "payload",
     "s": "delay torque_lag",
     "Hz": "frequency",
     "kg·m²": "armature",
-    "N·m": "joint_friction",
-    "N·m·s/rad": "joint_damping",
+    "N·m": "joint_friction friction_slope friction_bend stiction cable_torque",
+    "N·m·s/rad": "joint_damping damping",
     "N": "force_x force_y",
     "steps": "length mean_length",
     "steps/s": "steps_per_second",
     "updates": "policy_lag",
     "action scales": "target_jerk",
-    "an episode": "lift_offs standing_lift_offs",
+    "per episode": "lift_offs standing_lift_offs",
     "share of episodes": "fall_rate diverged_rate crossed stands",
     "share of the time": "footfalls torque_saturation overspeed",
     "share of the limit": "peak_torque peak_speed",
+    "times the model's": "leg_mass link_mass",
+    "share of the torque": "friction_load",
     "share": "gap_before gap_after randomization_open motor_strength width",
 }
 _UNITS = {name: unit for unit, names in _BY_UNIT.items() for name in names.split()}
@@ -52,8 +56,16 @@ def heading(key: str) -> str:
     """As in `Evaluation: speed error, m/s`. A name that the built-in tasks lack gets no unit."""
     *groups, name = key.split("/")
     unit = "share of the time" if groups[:1] == ["time"] and len(groups) > 1 else _UNITS.get(name)
+    unit = "rad" if key == "fit/error" else unit
     parts = [each.upper() if each in _ACRONYMS else _GROUPS.get(each, each) for each in groups]
     return words(": ".join([*parts, _WORDS.get(name, name)])) + (f", {unit}" if unit else "")
+
+
+def fitted(label: str) -> str:
+    """A calibration's `armature of knee`, with its unit. A joint's friction is a torque, unlike the floor's."""
+    term, of, joint = label.partition(" of ")
+    unit = _UNITS.get("joint_friction" if term == "friction" and joint else term)
+    return words(term) + of + joint + (f", {unit}" if unit else "")
 
 
 def words(key: str) -> str:

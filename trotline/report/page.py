@@ -12,7 +12,7 @@ from runtime import console
 from runtime.resume.run_record import ROBOT_NODES
 from trotline.report import curves, league, verdict
 from trotline.report.charts import Line, bar_chart, colour, line_chart, swatch
-from trotline.report.headings import heading
+from trotline.report.headings import fitted, heading
 from trotline.report.markup import folded, image, shown, table, tag
 from trotline.report.runs import Fit, Node, Run
 from trotline.report.style import STYLE
@@ -158,7 +158,7 @@ def _calibration(fit: Fit) -> Iterator[Element]:
     yield tag("p", f"{fit.node}, fitted in {found['engine']} to {source}. The held-out replay's error is {errors}.")
     yield from (image(plot, "png", f"The held-out replay of {source}") for plot in fit.plots)
     rows = [
-        (name, shown(each["value"]), shown(each["margin"]), _verdict(each))
+        (fitted(name), shown(each["value"]), shown(each["margin"]), _verdict(each))
         for name, each in found["parameters"].items()
         if each["used"] or name.partition(" of ")[0] not in ("offset", *found.get("left_out", ()))
     ]

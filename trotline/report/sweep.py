@@ -64,7 +64,8 @@ def _render(sweep: Sweep, outcomes: Sequence[Outcome], rows: Sequence[Row], noti
 
 
 def _settings(settings: Sequence[Setting], outcomes: Sequence[Outcome], paints: dict[str, str]) -> Element:
-    has_verdicts, lines = any(each.ready is not None for each in outcomes), []
+    has_verdicts = any(each.ready is not None for each in outcomes)
+    lines: list[list[Element | str]] = []
     for setting in settings:
         own = [each for each in outcomes if each.member.setting == setting]
         finished, ready = sum(each.state == "finished" for each in own), sum(bool(each.ready) for each in own)
@@ -126,5 +127,6 @@ def _runs(sweep: Sweep, outcomes: Sequence[Outcome]) -> Element:
         name = each.member.name
         link = tag("a", name, href=f"{quote(name)}/{FILE}") if (sweep.folder / name / FILE).exists() else name
         verdict = {None: "", True: ", ready", False: ", not ready"}[each.ready]
-        lines.append([link, each.state + verdict, each.reason or folded("results", page.pairs(each.results))])
+        results = page.pairs({heading(key): value for key, value in each.results.items()})
+        lines.append([link, each.state + verdict, each.reason or folded("results", results)])
     return table(["Run", "State", ""], lines)

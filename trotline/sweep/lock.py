@@ -1,6 +1,7 @@
 """One command at a time runs a sweep on this machine, and another may ask it to stop."""
 
 import fcntl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from runtime import console
 from runtime.storage.files import writing
 
 _LOCK, _STOP = ".sweep-lock", ".sweep-stop"
+_BEGAN = time.time()
 
 
 @contextmanager
@@ -23,7 +25,6 @@ def locked(folder: Path) -> Iterator[int]:
         except BlockingIOError:
             console.say(f"waiting for the runs of an earlier command in {folder}")
             fcntl.flock(file, fcntl.LOCK_EX)
-        (folder / _STOP).unlink(missing_ok=True)
         yield file.fileno()
 
 
@@ -42,5 +43,11 @@ def request_stop(folder: Path) -> None:
         (folder / _STOP).touch()
 
 
+def withdraw_stop(folder: Path) -> None:
+    (folder / _STOP).unlink(missing_ok=True)
+
+
 def stop_requested(folder: Path) -> bool:
-    return (folder / _STOP).exists()
+    """Since this command began, so one that was waiting for the lock is stopped too."""
+    request = folder / _STOP
+    return request.exists() and request.stat().st_mtime > _BEGAN

@@ -31,7 +31,7 @@ class Member:
     """One run."""
 
     setting: Setting
-    seed: int
+    seed: Annotated[int, Field(ge=0)]
 
     @property
     def name(self) -> str:
@@ -48,7 +48,7 @@ class Sweep:
     pipeline: str
     fixed: Setting  # what `--set` gives every run
     members: Annotated[tuple[Member, ...], Field(min_length=1)]
-    ranks: int = 1  # of each run. Some batch sizes follow it, so the sweep remembers it
+    ranks: Annotated[int, Field(ge=1)] = 1  # of each run. Some batch sizes follow it, so the sweep remembers it
     redo: dict[str, tuple[str, int]] = field(default_factory=dict)  # by run: the node of --from, and its archives then
     extended: tuple[str, ...] = ()  # the runs that began with a smaller budget
 
@@ -61,7 +61,8 @@ class Sweep:
             raise InputError(f"that makes {count:,} runs, and a sweep takes at most {MOST_RUNS:,}.")
         members = [
             Member(dict(zip(values, chosen, strict=True)), options.seed + k)
-            for k, *chosen in product(range(seeds), *values.values())
+            for k in range(seeds)
+            for chosen in product(*values.values())
         ]
         return cls(options.results / options.experiment, options.pipeline, fixed, tuple(members))
 
@@ -72,7 +73,9 @@ class Sweep:
         try:
             return TypeAdapter(cls).validate_python(read_json(folder / FILE) | {"folder": folder})
         except ValidationError as error:
-            raise DamagedError(f"{folder / FILE} is damaged: {error.errors()[0]['msg']}.") from None
+            problem = error.errors()[0]
+            where = ".".join(map(str, problem["loc"]))
+            raise DamagedError(f"{folder / FILE} is damaged ({where}: {problem['msg']}).") from None
 
     def save(self) -> None:
         write_json(self.folder / FILE, {name: value for name, value in asdict(self).items() if name != "folder"})

@@ -80,6 +80,6 @@ def test_more_learners_get_the_same_batch_from_more_workers(learners, shard_size
 
 
 def test_a_shard_size_that_is_set_keeps_its_batch_with_more_learners(project):
-    arguments = "exp --pipeline robust --set train_ppo.shard_size=512 --learners 2".split()
+    arguments = ["exp", "--pipeline=robust", "--set=train_ppo.shard_size=512", "--learners=2"]
     output = project.spawn(project.mpiexec, "-n", "4", project.script[0], "-c", STOPPING, *arguments).finish().output
     assert f"{2_400_000 // (1024 * 16)} updates of" in output
