@@ -108,8 +108,11 @@ def table(kept: Measurements) -> str:
             return f"{'over ' * is_bound(one)}{'under ' * is_bound(two)}{one[figure] / two[figure]:.2f}"
 
         cells = ["; ".join(f"{'over ' * is_bound(r)}{r[figure]:{form}}" for r in side) for side in sides]
+        line = f"| {label} | {' | '.join(cells)} |"
+        if not has_ratio:
+            return line
         ratios = ["; ".join(map(ratio, side, theirs)) for side in ours]
-        return f"| {label} | {' | '.join(cells)} |" + f"\n| … over rsl_rl's | {' | '.join(ratios)} | |" * has_ratio
+        return f"{line}\n| … as a multiple of rsl_rl's | {' | '.join(ratios)} | |"
 
     gap = max(run["gap_seconds"] for side in sides for run in side if run["is_good"])
     return "\n".join(

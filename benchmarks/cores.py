@@ -1,11 +1,12 @@
 """What more cores would give `robust` in the compiled engine, from what two can show. Keep the machine quiet.
 
-Measured: collection and the update take turns, so that each is timed by the clock with the machine to itself.
-Modelled: every rank has a core, and the slower of the two sets the pace. With K learners the update takes 1/K of one
-learner's time, plus an overhead. That was measured for two, and may grow as log2(K) at best, or as K - 1 at worst.
+Measured: collection and the update take turns, so that each is timed with the machine to itself. Then whole runs in one
+process are timed alone and side by side, as in a sweep.
+Modelled: every rank and thread has a core, and the slower of collection and the update sets the pace. The update follows
+Amdahl's law, with the share that two threads or learners showed. That is a best case: messages cost more among more.
 """
 
-import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,48 +15,63 @@ from measurements import rate
 
 import nodes
 from pipelines.robust import FINE_TUNING, MEMORY, VARIED
-from runtime.learning.on_policy import Sizes, for_learners
 from runtime.storage.tensorboard_log import read_events
 
-ROBUST = Sizes(512, 1024)
-SIZES = {"rollout_per_epoch": ROBUST.rollout_per_epoch, "train_step_per_epoch": 1, "minibatch_size": 1024}
-# Each set-up also times another shard size: its ranks, that size, and its options.
-SETUPS = {"one": (3, 512, {}), "threads": (3, 128, {"--threads": 2}), "learners": (4, 256, {"--learners": 2})}
+SHARD = 512
+BATCHES = (1024, 4096)  # environments, and steps in a minibatch: the defaults for 8M steps, and for 192M or more
+SETUPS = {"one": (3, {}), "threads": (3, {"--threads": 2}), "learners": (4, {"--learners": 2})}
 
 
-def pipeline(shard_size: int = 512) -> None:
+def pipeline(batch: int = 1024) -> None:
     env = nodes.quadruped("a1", engine="compiled", **VARIED)
     actor = nodes.lstm_actor(env, blindfold=True, memory=MEMORY)
-    settings = FINE_TUNING | SIZES | {"shard_size": shard_size, "collection": "sequential", "eval_interval": 0}
-    nodes.train_ppo(actor, env, steps=1_500_000, **settings)
+    sizes = {"shard_size": SHARD, "rollout_per_epoch": batch, "minibatch_size": batch, "train_step_per_epoch": 1}
+    nodes.train_ppo(actor, env, steps=1_000_000, collection="sequential", eval_interval=0, **FINE_TUNING | sizes)
 
 
-def microseconds(folder: Path, ranks: int, settings: dict[str, Any]) -> tuple[float, float]:
-    """For one step: of a worker, and of the update with all its messages."""
+def microseconds(folder: Path, ranks: int, settings: dict[str, Any]) -> dict[str, float]:
+    """For one step: by the clock, and the parts that are the workers' and the trainer's own work."""
     summary = runs.train(folder, ranks, __file__, 0, settings)
-    [worker] = [each["seconds"] for each in summary["ranks"] if each["role"] == "worker"]
-    collecting = sum(worker[kind] for kind in ("physics", "task", "inference")) / runs.node(summary)["env_steps"]
+    seconds = {each["role"]: each["seconds"] for each in summary["ranks"]}
     marks = [(event.wall_time, event.step) for event in read_events(folder / "tensorboard/train_ppo") if event.step]
-    return 1e6 * collecting, 1e6 * (1 / rate(marks) - collecting)
+    scale = 1e6 / runs.node(summary)["env_steps"]
+    collecting = sum(seconds["worker"][kind] for kind in ("physics", "task", "inference"))
+    return {"clock": 1e6 / rate(marks), "worker": scale * collecting, "update": scale * seconds["trainer"]["update"]}
+
+
+def one_run(results: Path, batch: int, cores: int) -> None:
+    found = {
+        name: microseconds(results / f"cores-{batch}-{name}", ranks, {"batch": batch} | more)
+        for name, (ranks, more) in SETUPS.items()
+    }
+    one, workers = found["one"], batch // SHARD
+    # By the clock, so that the learners' messages and their waits for each other count.
+    turns = {name: each["clock"] - each["worker"] for name, each in found.items()}
+    update = {name: one["update"] + turns[name] - turns["one"] for name in found}
+    runs.show(f"{batch} environments, measured µs a step", {"worker": one["worker"]} | update)
+    rates = {}
+    for name in SETUPS:
+        shared = min(max(2 * (one["update"] - update[name]), 0), one["update"])
+        slowest = max(one["update"] - shared + shared / (cores - workers), one["worker"] / workers)
+        rates[name] = int(round(1e6 / slowest, -3))
+    runs.show(f"  modelled steps/s on {cores} cores", rates)
+
+
+def side_by_side(results: Path) -> None:
+    for count in (1, 2):
+        folders = [results / f"cores-{number}-of-{count}" for number in range(count)]
+        with ThreadPoolExecutor() as pool:
+            found = list(pool.map(lambda folder: microseconds(folder, 1, {}), folders))
+        runs.show(f"{count} at a time", {"steps_per_second": int(sum(1e6 / each["clock"] for each in found))})
 
 
 def main() -> None:
     parser = runs.parser(__doc__)
-    parser.add_argument("--learners", type=int, nargs="+", default=[1, 2, 4, 7])
+    parser.add_argument("--cores", type=int, default=16, help="of the modelled machine")
     options = parser.parse_args()
-    worker, update = {}, {}
-    for name, (ranks, size, more) in SETUPS.items():
-        worker[size], update[name] = microseconds(options.results / f"cores-{name}", ranks, {"shard_size": size} | more)
-        runs.show(f"measured, {name}", {"update_us": update[name], "shard_size": size, "worker_us": worker[size]})
-    overhead = max(update["learners"] - update["one"] / 2, 0)
-    for count in options.learners:
-        size = for_learners(ROBUST, count).shard_size
-        workers = ROBUST.rollout_per_epoch // size
-        rates = {
-            case: round(1e6 / max(update["one"] / count + growth * overhead, worker[size] / workers), -3)
-            for case, growth in (("worst", count - 1), ("best", math.log2(count)))
-        }
-        runs.show(f"modelled, -n {1 + count + workers} --learners {count}", {k: int(v) for k, v in rates.items()})
+    for batch in BATCHES:
+        one_run(options.results, batch, options.cores)
+    side_by_side(options.results)
 
 
 if __name__ == "__main__":

@@ -133,7 +133,9 @@ class Project:
         return json.loads(path.read_text()) if path.exists() else {}
 
     def node(self, node="train", name="exp"):
-        return next(each for each in self.summary(name)["nodes"] if each["name"] == node)
+        if not (summary := self.summary(name)):  # for a moment, as a finished run is extended
+            return {"env_steps": -1}
+        return next(each for each in summary["nodes"] if each["name"] == node)
 
     def pid(self, rank):
         return next(each["pid"] for each in self.summary()["ranks"] if each["rank"] == rank)

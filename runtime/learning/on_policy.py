@@ -1,7 +1,7 @@
 """What PPO and distillation share: passes of minibatches over each fresh batch, frozen parts, and symmetry."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -18,7 +18,6 @@ from runtime.workers.rollouts import BatchShape
 BATCH_STEPS = 4096  # what an unset `rollout_len` aims for
 SHORTEST_ROLLOUT = 16  # below this, advantages lean almost wholly on the critic
 SMALLEST_STAGE = 0.2  # of `sized_for`
-SMALLEST_SHARD = 128  # that further learners bring about
 LARGE_BUDGET = 3_000_000  # steps. Beyond this, where steps are cheap, fresh ones teach more than second passes do
 
 
@@ -66,12 +65,6 @@ def default_sizes(env: Env, workers: int, steps: int, has_memory: bool = False) 
     return Sizes(env.shard_size, shards * env.shard_size, train_step_per_epoch=1, minibatch_size=512 * shards)
 
 
-def for_learners(sizes: Sizes, learners: int) -> Sizes:
-    """The same batch in more shards, since more learners take the steps of more workers."""
-    parts = 2 ** int(math.log2(learners))
-    return replace(sizes, shard_size=max(sizes.shard_size // parts, min(sizes.shard_size, SMALLEST_SHARD)))
-
-
 def default_rollout_len(environments: int, steps: int) -> int:
     """Rollouts shorten as environments are added, so that more cores do not mean too few updates."""
     length = max(BATCH_STEPS // environments // SHORTEST_ROLLOUT, 1) * SHORTEST_ROLLOUT
@@ -85,8 +78,6 @@ class OnPolicyLearner(BatchLearner[S]):
         if not SMALLEST_STAGE * budget <= settings.steps <= budget:  # the user has given this stage another budget
             budget = settings.steps
         usual = default_sizes(env, context.workers, budget, actor.network.state_size > 0)
-        if env.steps_are_cheap and not settings.shard_size:
-            usual = for_learners(usual, context.run.options.learners)
         count = settings.rollout_per_epoch
         size = settings.shard_size or env.shard_size
         if count is None:

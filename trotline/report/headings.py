@@ -1,5 +1,8 @@
 """Words and units for the keys of figures and curves."""
 
+import re
+
+_KEY = re.compile(r"[\w/.-]+")  # anything else is already someone's own words
 _WORDS = {
     "mean_return": "return",
     "return_std": "spread of the return",
@@ -54,11 +57,13 @@ _ACRONYMS = ("ppo", "sac", "td3", "ddpg", "dqn", "adr")
 
 def heading(key: str) -> str:
     """As in `Evaluation: speed error, m/s`. A name that the built-in tasks lack gets no unit."""
+    if not _KEY.fullmatch(key):
+        return key
     *groups, name = key.split("/")
     unit = "share of the time" if groups[:1] == ["time"] and len(groups) > 1 else _UNITS.get(name)
     unit = "rad" if key == "fit/error" else unit
     parts = [each.upper() if each in _ACRONYMS else _GROUPS.get(each, each) for each in groups]
-    return words(": ".join([*parts, _WORDS.get(name, name)])) + (f", {unit}" if unit else "")
+    return _spaced(": ".join([*parts, _WORDS.get(name, name)])) + (f", {unit}" if unit else "")
 
 
 def fitted(label: str) -> str:
@@ -69,4 +74,8 @@ def fitted(label: str) -> str:
 
 
 def words(key: str) -> str:
-    return key[:1].upper() + key[1:].replace("_", " ")
+    return _spaced(key) if _KEY.fullmatch(key) else key
+
+
+def _spaced(text: str) -> str:
+    return text[:1].upper() + text[1:].replace("_", " ")

@@ -9,7 +9,7 @@ from environments.legged.build import describe
 from environments.robots.load import load_robot
 from environments.tasks import walk
 from pipelines.robust import fine_tuning
-from runtime.learning.on_policy import Sizes, default_sizes, for_learners
+from runtime.learning.on_policy import default_sizes
 
 
 @pytest.mark.parametrize(
@@ -72,14 +72,3 @@ def test_a_biped_gets_a_teacher_and_four_times_the_steps(project, example_robot)
 def test_a_biped_is_fine_tuned_with_a_longer_horizon(example_robot):
     biped, dog = (describe(load_robot(each), "compiled", walk) for each in (example_robot("humanoid"), "a1"))
     assert [fine_tuning(each)["gamma"] for each in (biped, dog)] == [0.99, 0.97]
-
-
-@pytest.mark.parametrize(("learners", "shard_size"), [(1, 512), (2, 256), (3, 256), (4, 128), (16, 128)])
-def test_more_learners_get_the_same_batch_from_more_workers(learners, shard_size):
-    assert for_learners(Sizes(512, 1024), learners) == Sizes(shard_size, 1024)
-
-
-def test_a_shard_size_that_is_set_keeps_its_batch_with_more_learners(project):
-    arguments = ["exp", "--pipeline=robust", "--set=train_ppo.shard_size=512", "--learners=2"]
-    output = project.spawn(project.mpiexec, "-n", "4", project.script[0], "-c", STOPPING, *arguments).finish().output
-    assert f"{2_400_000 // (1024 * 16)} updates of" in output

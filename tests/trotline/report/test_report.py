@@ -52,8 +52,9 @@ def test_a_robots_report_has_every_part_and_loads_nothing(trotline, folder, robo
     run.finish({"speed_error": 0.04321})
     trotline("report exp")
     page = Page(run.path / "report.html")
-    tracking = ["forward, m/s", "left, m/s", "yaw_rate, rad/s", "Footfalls: on the ground, by seconds"]
-    assert page.charts() == [*tracking, "episode/return", "ppo/kl", "energy", "width", "payload"]
+    tracking = ["Forward speed, m/s", "Leftward speed, m/s", "Yaw rate, rad/s", "Footfalls: on the ground, by seconds"]
+    learnt = ["Training: return", "PPO: KL divergence", "Energy", "Ranges opened, share", "Payload, kg"]
+    assert page.charts() == [*tracking, *learnt]
     assert "0.04321" in page.texts and "not on a real robot" in page.text and page.is_inert()
     (clip,) = page.all("img")
     assert Image.open(io.BytesIO(base64.b64decode(clip["src"].partition(",")[2]))).n_frames > 100
@@ -80,7 +81,7 @@ def test_runs_are_compared_in_shared_charts_and_an_unfinished_one_is_called_so(t
     )
     trotline("report a results/b a")
     page = Page("results/comparison.html")
-    assert page.charts() == ["episode/return"] and "11" in page.texts
+    assert page.charts() == ["Training: return"] and "11" in page.texts
     colours, points = zip(*((line["stroke"], line["points"].split()) for line in page.all("polyline")), strict=True)
     assert colours[0] == colours[1] != colours[2] and list(map(len, points)) == [2, 1, 1]
     assert float(points[1][0].split(",")[0]) > float(points[0][-1].split(",")[0])  # one node follows the other
@@ -131,7 +132,7 @@ def test_the_verdict_heads_the_page_and_its_words_stay_text(trotline, folder):
     trotline("report exp")
     page = Page(run.path / "report.html")
     assert page.is_inert() and page.text.count(HOSTILE) == 2 and {"0.125", "0.75"} < set(page.texts)
-    assert page.texts.index("NOT READY.") < page.texts.index("score")
+    assert page.texts.index("NOT READY.") < page.texts.index("Score")
 
     folder("old").node("mine").finish(None)
     trotline("report exp old --out both.html")
@@ -143,8 +144,8 @@ def test_each_trial_is_a_column_of_the_verdicts_table():
     verdict = {"ready": True, "statement": "READY.", "reasons": [], "figures": figures}
     (shown,) = verdict_section(SimpleNamespace(status={"verdict": verdict}), labelled=False)
     assert [["".join(cell.itertext()) for cell in row] for row in shown.iter("tr")] == [
-        ["figure", "plain", "hard", "training", "up"],
-        ["fall_rate", "0.5", "", "", "0.25"],
-        ["randomization_open", "", "", "0.75", ""],
-        ["hard/crossed", "", "", "", "0.125"],
+        ["Figure", "Plain", "Hard", "Training", "Up"],
+        ["Fall rate, share of episodes", "0.5", "", "", "0.25"],
+        ["Randomisation opened, share", "", "", "0.75", ""],
+        ["Hard: crossed, share of episodes", "", "", "", "0.125"],
     ]
