@@ -53,7 +53,7 @@ def diagnosis(ranks: Ranks, engine: str | None = None) -> str | None:
     if role == "worker" and engine not in (None, "compiled") and kind == "physics":
         return f"the workers' physics, in {engine}. engine=compiled is many times as fast. Or add workers (-n)."
     if role == "trainer" and engine == "compiled" and kind == "update":
-        return "the update, as is usual with the compiled engine. Add --threads or --learners; workers will not help."
+        return "the update, as is usual with the compiled engine. Give spare cores to --threads; ranks will not help."
     if role == "worker" and min(each) < 0.6 * max(each):
         return "uneven shards: some workers mostly wait. Make rollout_per_epoch a whole number of shards for each."
     if role == "worker":

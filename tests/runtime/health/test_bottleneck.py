@@ -53,3 +53,4 @@ def test_the_advice_fits_the_engine_that_ran():
     assert "in mujoco. engine=compiled" in advice("mujoco", *simulating)
     assert "engine" not in advice("compiled", *simulating) + advice(None, *simulating)
     assert "train_step_per_epoch" not in advice("compiled", {"update": 10}, {"physics": 1, "waiting": 9})
+    assert "to --threads" in advice("compiled", {"update": 10}, {"physics": 1, "waiting": 9})
