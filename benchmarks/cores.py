@@ -2,8 +2,9 @@
 
 Measured: collection and the update take turns, so that each is timed with the machine to itself. Then whole runs in one
 process are timed alone and side by side, as in a sweep.
-Modelled: every rank and thread has a core, and the slower of collection and the update sets the pace. The update follows
-Amdahl's law, with the share that two threads or learners showed. That is a best case: messages cost more among more.
+Modelled: every rank and thread has a core, and the slower of collection and the update sets the pace. The update
+follows Amdahl's law, with the share that two threads or learners showed. That is a best case, as messages cost more
+among more.
 """
 
 from concurrent.futures import ThreadPoolExecutor

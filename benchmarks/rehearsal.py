@@ -215,8 +215,8 @@ def enter_namespace() -> None:
     os.execvp("unshare", ["unshare", "--map-root-user", "--net", *inside])
 
 
-def record(bench: Bench, first: Path, manifest: dict[str, Any]) -> None:
-    """From the first contact to `hang.csv`."""
+def record(bench: Bench, first: Path, manifest: dict[str, Any]) -> float:
+    """From the first contact to `run-sweep.csv`. Returns the share of real time at which the device swept."""
     if not bench.is_go2:
         Path("servos.json").unlink(missing_ok=True)
         require("a draft is written" in bench.runner(first, "wiring").finish(2), "no draft of the servo file")
@@ -226,8 +226,16 @@ def record(bench: Bench, first: Path, manifest: dict[str, Any]) -> None:
     bench.turn(dict(zip(manifest["joint_names"], manifest["default_pose"], strict=True)))
     bench.do("free")
     with bench.armed(first, "sweep", "--sweep=sweep.csv", "--log=run-sweep.csv") as runner:
+        start, began = bench.status()["seconds"], time.monotonic()
         runner.finish()
-    Path("run-sweep.csv").rename("hang.csv")
+        return (bench.status()["seconds"] - start) / (time.monotonic() - began)
+
+
+def scale_time(log: Path, pace: float) -> None:
+    """A busy computer slows the device and not the runner's clock, so that a log's speeds belie its angles."""
+    gains, names, *rows = log.read_text().splitlines()
+    cells = (row.split(",", 1) for row in rows)
+    log.write_text("\n".join([gains, names, *(f"{float(at) * pace},{rest}" for at, rest in cells), ""]))
 
 
 def main() -> None:
@@ -251,14 +259,19 @@ def main() -> None:
         runs.train(folder / "first", options.ranks, "walk", options.seed, {"robot": robot, "steps": 1_000_000})
         first = folder / "first" / "export"
     manifest = json.loads((first / "manifest.json").read_text())
-    Program("-m", "trotline", "excite", robot, "--out=sweep.csv", f"--seconds={10 if options.short else 30}").finish()
+    seconds = 10 if options.short and options.device != "unitree_go2" else 30  # a busy computer slows a Go2 the most
+    Program("-m", "trotline", "excite", robot, "--out=sweep.csv", f"--seconds={seconds}").finish()
     Program(first / "runner.py", "check").finish()
 
     watchdog = {"unitree_go2": ["--option=watchdog=30"], "dynamixel": ["--option=watchdog=2.5"], "feetech": []}
     flags = ["--patience=30", *watchdog[options.device]] if options.short else []
     if not (folder / "hang.csv").exists():
         with Program("-m", "trotline", "simulate", options.device, robot) as device:
-            record(Bench(device, flags), first, manifest)
+            pace = record(Bench(device, flags), first, manifest)
+        if pace < 0.98:
+            require(options.short, f"the computer was so busy that the sweep ran at {pace:.0%} of real time")
+            scale_time(folder / "run-sweep.csv", pace)
+        (folder / "run-sweep.csv").rename("hang.csv")
 
     settings = {"robot": robot, "log": folder / "hang.csv", **(SHORT if options.short else {})}
     run = runs.train(folder / "dog", options.ranks, "sim2real", options.seed, settings)

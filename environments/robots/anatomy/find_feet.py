@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import ConvexHull
+import scipy  # which loads `spatial` on use: it is slow to import, and workers read no robot
 
 from environments.physics.rotations import about_axis
 from environments.robots.geometry import outline
@@ -42,7 +42,7 @@ def find_sole(body: Body, axes: np.ndarray, leg_length: float) -> Leg | None:
     points, radii = _spheres(body)
     normals = [axes[2]]
     if len(points) > 3:
-        facets = -ConvexHull(points, qhull_options="QJ").equations[:, :3]
+        facets = -scipy.spatial.ConvexHull(points, qhull_options="QJ").equations[:, :3]
         normals += list(facets[facets @ axes[2] > _STEEPEST_SOLE])
     soles: list[tuple[float, np.ndarray, np.ndarray, np.ndarray, float, float]] = []
     for normal in normals:

@@ -2,7 +2,7 @@
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # which loads `spatial` on use: it is slow to import, and workers read no robot
 
 from environments.robots.model import Shape
 from environments.robots.urdf.meshes import convex_hull
@@ -12,7 +12,7 @@ _Kind = mujoco.mjtGeom
 
 def rotation_of(quaternion: np.ndarray) -> np.ndarray:
     """(3, 3) from MuJoCo's w, x, y, z."""
-    return Rotation.from_quat(quaternion, scalar_first=True).as_matrix()
+    return scipy.spatial.transform.Rotation.from_quat(quaternion, scalar_first=True).as_matrix()
 
 
 def read_shape(model: mujoco.MjModel, geom: int) -> Shape | None:

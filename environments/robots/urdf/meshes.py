@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
+import scipy  # which loads `spatial` on use: it is slow to import, and workers read no robot
 
 from environments.robots.text_files import MEGABYTE, Reading, as_text
 from models.errors import InputError
@@ -56,13 +56,13 @@ def convex_hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     It grows by the point that lies farthest outside it, so what is left out matters least.
     """
     try:
-        points = points[ConvexHull(points).vertices]
-    except QhullError:
+        points = points[scipy.spatial.ConvexHull(points).vertices]
+    except scipy.spatial.QhullError:
         return None
     chosen = _tetrahedron(points)
     tolerance = 1e-4 * np.ptp(points, axis=0).max()
     while True:
-        hull = ConvexHull(points[chosen])
+        hull = scipy.spatial.ConvexHull(points[chosen])
         outside = (points @ hull.equations[:, :3].T + hull.equations[:, 3]).max(axis=1)
         if len(chosen) == MAX_VERTICES or outside.max() < tolerance:
             break

@@ -1,7 +1,7 @@
 """The <origin> of a joint, an inertial or a shape."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # which loads `spatial` on use: it is slow to import, and workers read no robot
 
 from environments.robots.urdf.xml_tree import Element
 
@@ -11,10 +11,10 @@ def read_origin(element: Element) -> tuple[np.ndarray, np.ndarray]:
     origin = element.optional("origin")
     position = origin.numbers("xyz", 3, 0.0)
     if "quat_xyzw" not in origin.attributes:
-        return position, Rotation.from_euler("xyz", origin.numbers("rpy", 3, 0.0)).as_matrix()
+        return position, scipy.spatial.transform.Rotation.from_euler("xyz", origin.numbers("rpy", 3, 0.0)).as_matrix()
     if "rpy" in origin.attributes:
         raise origin.error("<origin> has both rpy and quat_xyzw. Remove one.")
     quaternion = origin.numbers("quat_xyzw", 4)
     if np.linalg.norm(quaternion) < 1e-9:
         raise origin.error('<origin> has a zero quat_xyzw. For no rotation, write "0 0 0 1".')
-    return position, Rotation.from_quat(quaternion).as_matrix()
+    return position, scipy.spatial.transform.Rotation.from_quat(quaternion).as_matrix()

@@ -178,3 +178,8 @@ def test_a_robot_is_plain_data_that_workers_can_read_without_the_reader(dog):
     assert pickled == pickle.dumps(dog.load()) and str(dog.folder).encode() not in pickled
     script = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('scipy' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], input=pickled, check=True)
+
+
+def test_a_pipeline_loads_no_geometry_library_before_a_robot_is_read():
+    script = "import sys, pipelines.sim2real; sys.exit('scipy.spatial' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
