@@ -78,4 +78,5 @@ def words(key: str) -> str:
 
 
 def _spaced(text: str) -> str:
-    return text[:1].upper() + text[1:].replace("_", " ")
+    first = text[:1] if text[1:2].isupper() else text[:1].upper()  # as in pH
+    return first + text[1:].replace("_", " ")

@@ -78,7 +78,8 @@ def test_what_is_left_out_warns_and_an_inactive_equality_is_no_fault(mjcf):
 
 
 def test_endless_replication_is_stopped_inside_mujoco(mjcf, monkeypatch):
-    monkeypatch.setattr(bounded, "MAX_SECONDS", 0.3)
+    monkeypatch.setattr(bounded, "MAX_SECONDS", 2)
+    assert mjcf.load().joints
     mjcf.edit("<freejoint/>", '<replicate count="1000">' * 3 + '<geom size="0.01"/>' + "</replicate>" * 3)
-    with pytest.raises(InputError, match=r"takes over 0\.3 s\. Look for a <replicate>"):
+    with pytest.raises(InputError, match=r"takes over 2 s\. Look for a <replicate>"):
         mjcf.load()
