@@ -259,8 +259,7 @@ def main() -> None:
         runs.train(folder / "first", options.ranks, "walk", options.seed, {"robot": robot, "steps": 1_000_000})
         first = folder / "first" / "export"
     manifest = json.loads((first / "manifest.json").read_text())
-    seconds = 10 if options.short and options.device != "unitree_go2" else 30  # a busy computer slows a Go2 the most
-    Program("-m", "trotline", "excite", robot, "--out=sweep.csv", f"--seconds={seconds}").finish()
+    Program("-m", "trotline", "excite", robot, "--out=sweep.csv", f"--seconds={10 if options.short else 30}").finish()
     Program(first / "runner.py", "check").finish()
 
     watchdog = {"unitree_go2": ["--option=watchdog=30"], "dynamixel": ["--option=watchdog=2.5"], "feetech": []}

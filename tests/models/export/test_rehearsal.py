@@ -17,7 +17,13 @@ from trotline.devices.servos import ServoChain
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("device", "library"), [("unitree_go2", "cyclonedds"), ("feetech", "scservo_sdk"), ("dynamixel", "dynamixel_sdk")]
+    ("device", "library"),
+    [
+        # Short of CPU, the simulated Go2 falls behind the clock, and the runner rightly finds its joints stuck.
+        pytest.param("unitree_go2", "cyclonedds", marks=pytest.mark.alone),
+        ("feetech", "scservo_sdk"),
+        ("dynamixel", "dynamixel_sdk"),
+    ],
 )
 def test_check_sweep_calibrate_train_arm_walk_and_lie_down(project, request, device, library):
     pytest.importorskip(library)
