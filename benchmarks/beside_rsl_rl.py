@@ -20,13 +20,12 @@ from runtime.storage.policy_lookup import read_actor
 from runtime.storage.policy_store import PolicyStore
 
 SCRIPT = Path(__file__).with_name("rsl_rl_peer.py")
-FIRST_SEED = 5  # neither side was tuned on these
+FIRST_SEED = 8  # neither side was tuned on these
 PEER_STEPS = 1_500_000
 TRIAL_STEPS = 50_000
-STORE_OFTEN = {"train_ppo.model_save_interval": 10, "train_ppo.keep_sample": 1000}  # learning is unchanged by these
-# Tuned for the same aim as the peer, with seed 0. The defaults aim at the quality at the end of their budget.
-TUNED = {"train_ppo.steps": 600_000, "train_ppo.gamma": 0.85, "train_ppo.gae_lambda": 0.6}
-OURS = {"defaults": STORE_OFTEN, "tuned": STORE_OFTEN | TUNED | {"train_ppo.model_save_interval": 4}}
+# This is tuned for the same aim as the peer. The defaults aim at the quality at the end of their budget.
+QUICK = runs.CODE / "examples" / "quick_walk.py"
+OURS = ("defaults", "quick")
 
 
 def measure_pair(kept: Measurements, options: Any, number: int) -> None:
@@ -34,8 +33,8 @@ def measure_pair(kept: Measurements, options: Any, number: int) -> None:
     physics = kept.once("rsl_rl-physics", lambda _: {"difference": disagreement()})
     assert physics["difference"] < 1e-6, "mujoco.batch no longer steps our task as our MuJoCo engine does"
     threads = best_threads(kept, options.rsl_rl)
-    for name, settings in OURS.items():
-        kept.once(f"rsl_rl-{name}-{seed}", partial(our_run, ranks=options.ranks, seed=seed, settings=settings))
+    kept.once(f"rsl_rl-defaults-{seed}", lambda folder: our_run(folder, options.ranks, "walk", seed, 10))
+    kept.once(f"rsl_rl-quick-{seed}", lambda folder: our_run(folder, 1, str(QUICK), seed, 4))
     asked = {"seed": seed, "steps": options.rsl_rl_steps, "tuning": {"threads": threads}}
     kept.once(f"rsl_rl-peer-{seed}", lambda folder: peer_run(folder, options.rsl_rl, asked))
 
@@ -53,9 +52,10 @@ def best_threads(kept: Measurements, python: str) -> int:
     return max(sorted({1, min(CORES, 4), CORES}), key=trial)
 
 
-def our_run(folder: Path, ranks: int, seed: int, settings: dict[str, Any]) -> dict[str, Any]:
+def our_run(folder: Path, ranks: int, pipeline: str, seed: int, store_every: int) -> dict[str, Any]:
+    storing = {"train_ppo.model_save_interval": store_every, "train_ppo.keep_sample": 1000}  # learning is unchanged
     began = time.time()
-    runs.train(folder, ranks, "walk", seed, settings)
+    runs.train(folder, ranks, pipeline, seed, storing)
     store = PolicyStore(Experiment(folder.parent, folder.name))
     checkpoints = [
         Checkpoint(policy.created - began, policy.env_steps, partial(read_actor, store.file(policy)))
@@ -117,7 +117,7 @@ def table(kept: Measurements) -> str:
     gap = max(run["gap_seconds"] for side in sides for run in side if run["is_good"])
     return "\n".join(
         [
-            f"| Seeds {'; '.join(map(str, seeds))} | Trotline, defaults | Trotline, tuned | rsl_rl |",
+            f"| Seeds {'; '.join(map(str, seeds))} | `walk` | `quick_walk.py` | rsl_rl |",
             "|---|---|---|---|",
             row(f"**Seconds from the command's start to {GOOD_ERROR} m/s**", "good_seconds", ".1f", has_ratio=True),
             row(f"Steps to {GOOD_ERROR} m/s", "good_steps", ","),

@@ -7,6 +7,7 @@ After each update it saves the actor as `<steps>.npz` in the folder, and notes t
 """
 
 import json
+import math
 import sys
 import time
 from dataclasses import dataclass
@@ -32,19 +33,21 @@ class Tuning:
 
     environments: int = 256
     rollout_len: int = 16
-    epochs: int = 5
+    epochs: int = 8
     minibatches: int = 4
     hidden: tuple[int, ...] = (64, 64)
     critic_hidden: tuple[int, ...] = (64, 64)
     gamma: float = 0.9
     gae_lambda: float = 0.7
-    target_kl: float = 0.04
+    learning_rate: float = 1e-2  # at first
+    falling_steps: int = 220_000  # over which that falls to a tenth, by a cosine; 0 for rsl_rl's adaptive rate
+    target_kl: float = 0.04  # of the adaptive rate
     clip: float = 0.2
     entropy: float = 0.0
     noise: float = 0.5  # the actions' standard deviation at first
     head_gain: float = 0.01  # scales the actor's last layer at first, so that it starts from the plain trot
     reward_scale: float = 0.02  # rsl_rl does not normalise returns, and legged_gym scales by the control step
-    clip_value: bool = True
+    clip_value: bool = False
     symmetry: bool = True
     threads: int = 1  # PyTorch's; the physics always has every core
 
@@ -113,7 +116,8 @@ def runner_config(tuning: Tuning) -> dict[str, Any]:
             "num_mini_batches": tuning.minibatches,
             "gamma": tuning.gamma,
             "lam": tuning.gae_lambda,
-            "schedule": "adaptive",
+            "learning_rate": tuning.learning_rate,
+            "schedule": "fixed" if tuning.falling_steps else "adaptive",
             "desired_kl": tuning.target_kl,
             "clip_param": tuning.clip,
             "use_clipped_value_loss": tuning.clip_value,
@@ -146,6 +150,10 @@ def train(folder: Path, seed: int, steps: int, tuning: Tuning) -> list[tuple[flo
     def after_update(_runner: OnPolicyRunner, update: int, *_: dict) -> None:
         marks.append((time.time(), (update + 1) * batch, time.process_time()))
         save_actor(actor, folder / f"{(update + 1) * batch}.npz")
+        if tuning.falling_steps:
+            along = min((update + 1) * batch / tuning.falling_steps, 1)
+            for group in runner.alg.optimizer.param_groups:
+                group["lr"] = tuning.learning_rate * (0.55 + 0.45 * math.cos(math.pi * along))
 
     runner.iteration_callbacks.append(after_update)
     runner.learn(steps // batch)

@@ -90,3 +90,10 @@ def test_the_example_trains_and_exports_its_own_task_and_runs_its_own_node(proje
     result = project.summary()["result"]
     assert 0 < result["height_error"] < 0.3 and 0 < result["random_reward"] < result["still_reward"]
     assert len(project.curve("reward", "baselines")) == 8
+
+
+@pytest.mark.long
+def test_the_quick_example_learns_to_walk(project, train_here):
+    result = train_here("--set evaluate.episodes=32", pipeline=str(project.repository / "examples/quick_walk.py"))
+
+    assert result["speed_error"] < 0.1 and result["fall_rate"] < 0.1  # standing still would be off by over 0.4 m/s

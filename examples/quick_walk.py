@@ -1,0 +1,30 @@
+"""A first walking controller in seconds, for trying out a reward. It has no randomisation, so keep it off a robot.
+
+python start_training.py quick --pipeline examples/quick_walk.py
+"""
+
+import nodes
+from environments.tasks import walk_closely
+
+
+def pipeline(steps: int = 400_000) -> dict[str, float]:
+    env = nodes.quadruped("a1", engine="compiled", task=walk_closely)
+    actor = nodes.simple_actor(env, blindfold=True, hidden=(64, 64))
+    actor = nodes.train_ppo(
+        actor,
+        env,
+        steps=steps,
+        rollout_per_epoch=256,
+        shard_size=256,  # one worker keeps the trainer busy, so this needs no mpiexec
+        train_step_per_epoch=4,
+        minibatch_size=1024,
+        schedule="linear",  # in so few updates, the adaptive rate falls too soon
+        learning_rate=7e-3,
+        gamma=0.9,
+        gae_lambda=0.85,
+        critic_hidden=(64, 64),
+        critic_activation="elu",
+        eval_interval=0,
+    )
+    nodes.export(actor, env)
+    return nodes.evaluate(actor, env)
