@@ -20,7 +20,7 @@ from runtime.storage.policy_lookup import read_actor
 from runtime.storage.policy_store import PolicyStore
 
 SCRIPT = Path(__file__).with_name("rsl_rl_peer.py")
-FIRST_SEED = 8  # neither side was tuned on these
+FIRST_SEED = 11  # neither side was tuned on these
 PEER_STEPS = 1_500_000
 TRIAL_STEPS = 50_000
 # This is tuned for the same aim as the peer. The defaults aim at the quality at the end of their budget.
@@ -95,7 +95,7 @@ def peer_actor(file: Path, spaces: Spaces) -> Actor:
 
 
 def table(kept: Measurements) -> str:
-    seeds = [seed for seed in range(100) if f"rsl_rl-peer-{seed}" in kept]
+    seeds = [seed for seed in range(FIRST_SEED, 100) if f"rsl_rl-peer-{seed}" in kept]
     *ours, theirs = sides = [[kept[f"rsl_rl-{side}-{seed}"] for seed in seeds] for side in (*OURS, "peer")]
 
     def row(label: str, figure: str, form: str, has_ratio: bool = False) -> str:

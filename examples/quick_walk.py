@@ -7,7 +7,7 @@ import nodes
 from environments.tasks import walk_closely
 
 
-def pipeline(steps: int = 400_000) -> dict[str, float]:
+def pipeline(steps: int = 560_000) -> dict[str, float]:
     env = nodes.quadruped("a1", engine="compiled", task=walk_closely)
     actor = nodes.simple_actor(env, blindfold=True, hidden=(64, 64))
     actor = nodes.train_ppo(
@@ -20,8 +20,8 @@ def pipeline(steps: int = 400_000) -> dict[str, float]:
         minibatch_size=1024,
         schedule="linear",  # in so few updates, the adaptive rate falls too soon
         learning_rate=7e-3,
-        gamma=0.9,
-        gae_lambda=0.85,
+        gamma=0.93,
+        gae_lambda=0.82,
         critic_hidden=(64, 64),
         critic_activation="elu",
         eval_interval=0,
