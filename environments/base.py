@@ -92,6 +92,19 @@ class Shard(ABC):
         """How well those episodes went, for domain randomisation to compare with its thresholds."""
         return outcomes.columns["return"]
 
+    @property
+    def pool_size(self) -> int:
+        """How many episodes `prepare` begins ahead of time, if that is cheaper than resetting a few rows at a time."""
+        return 0
+
+    def prepare(self, values: Given) -> None:
+        """Fill the pool, with these values as for `reset`."""
+        raise NotImplementedError
+
+    def take_prepared(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Like `reset`, with the episodes at these places in the pool."""
+        raise NotImplementedError
+
     def set_max_levels(self, levels: Mapping[str, float]) -> None:  # noqa: B027
         """By terrain type: the highest level of new episodes. Until this is called, they are at any level."""
 

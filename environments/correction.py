@@ -56,6 +56,17 @@ class Wrapped(Shard):
 
 
 class CorrectedShard(Wrapped):
+    @property
+    def pool_size(self) -> int:
+        return self.inner.pool_size
+
+    def prepare(self, values: Given) -> None:
+        self.inner.prepare(values)
+
+    def take_prepared(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+        self.seen[rows] = first = self.inner.take_prepared(rows, places)
+        return first
+
     def step(self, actions: np.ndarray) -> Step:
         return self.step_nudged(actions, np.zeros(actions.shape))
 

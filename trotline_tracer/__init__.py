@@ -1,4 +1,13 @@
-"""Records NumPy arithmetic as a program, and compiles that to machine code. It knows nothing of robots.
+"""Records NumPy arithmetic as a graph of operations, and compiles that to machine code. It knows nothing of robots.
 
-Read `tracer.py` first. `machine.py` compiles what it recorded.
+Read `record.py` first: it has the state that a function works on, and `Jit`, which traces and runs that function.
+
+    record.py     named arrays by robot, as NumPy or as symbols
+    arrays.py     NumPy's functions on arrays of symbols
+    functions.py  exp, log and trigonometry, from plain arithmetic
+    program.py    memory, loops and branches, for code that is written for the tracer
+    symbols.py    the values that record arithmetic
+    graph.py      the operations, as data
+    lanes.py      the emitter: from a graph to LLVM's text, with a robot in each vector lane
+    machine.py    from that text to machine code
 """

@@ -1,15 +1,19 @@
 """From a recorded program to machine code, for this host's processor or for another."""
 
 import ctypes
+import hashlib
+import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from weakref import WeakKeyDictionary
 
 import llvmlite.binding as llvm
 import numpy as np
 
-from trotline_tracer.tracer import Program
+from trotline_tracer.lanes import Emitter
+from trotline_tracer.program import Program
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 3)
 
 
 @dataclass(frozen=True)
@@ -37,25 +41,39 @@ def host() -> Processor:
 class Function:
     """A program compiled for this process. The tracer has already optimised it, so LLVM only selects instructions."""
 
-    def __init__(self, program: Program, processor: Processor) -> None:
-        self._engine = llvm.create_mcjit_compiler(_module(program, processor), processor.target_machine())
+    def __init__(self, text: str, processor: Processor, callees: tuple["Function", ...]) -> None:
+        self.name = "f" + hashlib.sha256(f"{processor}{text}".encode()).hexdigest()[:16]
+        self._callees = callees  # whose code must outlive this
+        for callee in callees:
+            llvm.add_symbol(callee.name, callee._address)
+        self._engine = llvm.create_mcjit_compiler(_module(text, processor), processor.target_machine())
         self._engine.finalize_object()
-        self._run = _SIGNATURE(self._engine.get_function_address("run"))
-
-    def __call__(self, state: np.ndarray, count: int, scratch: np.ndarray, lookup: np.ndarray) -> None:
-        """`state` must have columns for `count` robots, rounded up to whole groups of lanes."""
-        self._run(state.ctypes.data, state.shape[1], count, scratch.ctypes.data, lookup.ctypes.data)
+        self._address = self._engine.get_function_address("group")
+        self.run = _SIGNATURE(self._engine.get_function_address("run"))
 
 
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """float32, starting on a cache line: a vector that lies across two is slower to load."""
-    spare = np.zeros(rows * columns + 16, np.float32)
-    first = -spare.ctypes.data % 64 // 4
-    return spare[first : first + rows * columns].reshape(rows, columns)
+def compiled(program: Program, processor: Processor) -> Function:
+    """Programs with the same operations share their code."""
+    if (function := _known.setdefault(program, {}).get(processor)) is None:
+        callees = tuple(compiled(callee, processor) for callee in program.callees)
+        text = Emitter(program, processor.lanes, [callee.name for callee in callees]).module("group")
+        function = _known[program][processor] = _function(text, processor, callees)
+    return function
 
 
-def _module(program: Program, processor: Processor) -> llvm.ModuleRef:
-    module = llvm.parse_assembly(program.text())
+_known: WeakKeyDictionary[Program, dict[Processor, Function]] = WeakKeyDictionary()
+_function = lru_cache(maxsize=32)(Function)
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Starting on a cache line: a vector that lies across two is slower to load."""
+    spare: np.ndarray = np.zeros(math.prod(shape) + 16, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[first : first + math.prod(shape)].reshape(shape)
+
+
+def _module(text: str, processor: Processor) -> llvm.ModuleRef:
+    module = llvm.parse_assembly(text)
     module.triple = processor.triple
     module.verify()
     return module

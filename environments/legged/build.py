@@ -18,7 +18,7 @@ from environments.legged.symmetry import mirror_of
 from environments.legged.task_checks import check_task
 from environments.physics.parameters import Engine, Physics
 from environments.robots.model import Robot
-from environments.tasks.task import Task, TaskMaker
+from environments.tasks.task import Accumulator, Task, TaskMaker
 from models.actions import Continuous
 from models.controller import ACTION_LIMIT
 from models.errors import InputError, unknown
@@ -74,7 +74,7 @@ def _try_out(env: LeggedEnv, task: Task) -> dict[str, int]:
     try:
         shard.reset(np.arange(count))
         state = shard.resting_state()
-        groups = shard.groups(state) | {name: sensor.term(state) for name, sensor in task.sensors.items()}
+        groups = shard.groups() | {name: sensor.term(state) for name, sensor in task.sensors.items()}
         groups |= {name: term(state) for name, term in task.observations.items()}
     finally:
         shard.close()
@@ -88,6 +88,10 @@ def _try_out(env: LeggedEnv, task: Task) -> dict[str, int]:
     for name, term in (*rewarded, *measured, *task.terminations.items()):
         if (shape := np.shape(term(state))) != (count,):
             raise InputError(f"the term {name} has shape {shape} for {count} robots: return one number a robot, (n,).")
+    for name, each in task.variables.items():
+        term, wanted = each.term if isinstance(each, Accumulator) else each.update, state.variables[name].shape
+        if term and (shape := np.shape(term(state))) != (count, *wanted[1:]):
+            raise InputError(f"the variable {name} gets the shape {shape} for {count} robots, not {(count, *wanted[1:])}.")
     for trial in task.trials.values():  # a fault in these would otherwise show only after the training
         if trial.ground:
             trial.ground.build(env.robot)

@@ -10,12 +10,13 @@ from typing import get_args
 from environments.curriculum import Levels
 from environments.legged.env import OWN_GROUPS
 from environments.legged.stepping.origins import terrain_types_of
+from environments.legged.stepping.step import REDUCTIONS
 from environments.physics.parameters import Physics, Timing
 from environments.robots.model import SENSORS, Robot
 from environments.tasks.controllers import Clock, Direct, Trot
 from environments.tasks.ground import Ground
 from environments.tasks.marks import SETTINGS
-from environments.tasks.task import Command, Reduction, Sensor, Task, Trial
+from environments.tasks.task import Accumulator, Command, Reduction, Sensor, Task, Trial, Variable
 from models.errors import InputError, unknown
 
 LONGEST_SENSOR_DELAY = 1.0  # s
@@ -47,6 +48,11 @@ def check_task(task: Task, robot: Robot, rewards: Mapping[str, float]) -> None:
     for name, metric in task.all_metrics():
         if metric.reduce not in get_args(Reduction):
             raise unknown("reduction", metric.reduce, get_args(Reduction), f"in the metric {name}")
+    for name, variable in task.variables.items():
+        if not isinstance(variable, Variable | Accumulator):
+            raise InputError(f"the task's variable {name} must be a Variable(...) or an Accumulator(...), not {variable!r}.")
+        if isinstance(variable, Accumulator) and variable.reduce not in REDUCTIONS:
+            raise unknown("reduction", variable.reduce, REDUCTIONS, f"in the variable {name}")
     for name, trial in task.trials.items():
         _check_trial(name, trial, task)
     try:

@@ -7,6 +7,9 @@ import numpy as np
 
 from environments.physics.batch import PhysicsBatch
 from environments.physics.parameters import Physics
+from environments.physics.terrain import Terrain
+from trotline_tracer.record import Fields, Record
+from warehouse.stopwatch import spent
 
 
 class EngineState(NamedTuple):
@@ -19,7 +22,6 @@ class EngineState(NamedTuple):
     joint_pos: np.ndarray
     joint_vel: np.ndarray
     torque: np.ndarray
-    feet: np.ndarray | None = None  # the positions of `foot_points`, from an engine that has them at hand
 
 
 class Placement(NamedTuple):
@@ -31,40 +33,42 @@ class Placement(NamedTuple):
     gyro: np.ndarray
     joint_pos: np.ndarray
     joint_vel: np.ndarray
-    feet: np.ndarray  # where all that puts `foot_points`
 
 
 class Backend(Protocol):
-    """n robots in one engine. It reads the `Motors` and the `Terrain` that it was made with."""
+    """n robots in one engine. It reads the `Motors` and the `Terrain` that it was made with.
+
+    `s` is its `record`, or in the compiled engine the symbols that stand for that.
+    """
+
+    record: Record
 
     def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         """Take on new parameters, after the motors and the terrain have. `place` always follows."""
 
     def place(self, rows: np.ndarray, start: Placement) -> None:
-        """Start episodes."""
+        """Start episodes, with each row's patch of ground where the terrain has it."""
 
-    def move_ground(self, rows: np.ndarray) -> None:
-        """Put each row's patch of ground where the terrain has it."""
+    def kick(self, s: Fields, velocity: np.ndarray) -> None:
+        """Add (n, 3) to the robots' velocities, in the world frame."""
 
-    def kick(self, rows: np.ndarray, velocity: np.ndarray) -> None:
-        """Add (rows, 3) to the robots' velocities, in the world frame."""
+    def step(self, s: Fields, targets: np.ndarray) -> None:
+        """A physics step for each of the targets (n, steps, joints). It updates the fields of `EngineState`."""
 
-    def step(self) -> None:
-        """One control step towards the motors' targets."""
+    def contact_forces(self, s: Fields) -> np.ndarray:
+        """(n, bodies + legs, 3) of the last physics step, in the rows of `feet.force_rows`."""
 
-    def read(self) -> EngineState: ...
-
-    def contact_forces(self) -> np.ndarray:
+    def self_overlap(self, s: Fields) -> np.ndarray:
         """As in `Simulator`."""
-
-    def self_overlap(self) -> np.ndarray:
-        """Likewise."""
 
     def close(self) -> None: ...
 
 
 class RowByRow(ABC):
-    """The part of a `Backend` that loops, for an engine that takes one robot at a time."""
+    """The part of a `Backend` that loops, for an engine that takes one robot at a time and holds its own state."""
+
+    def __init__(self, count: int, terrain: Terrain) -> None:
+        self.record, self._terrain = Record(count), terrain
 
     def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         for index, row in enumerate(rows.tolist()):
@@ -72,15 +76,19 @@ class RowByRow(ABC):
 
     def place(self, rows: np.ndarray, start: Placement) -> None:
         for row, *parts in zip(rows.tolist(), *start, strict=True):
+            self._move_ground(row)
             self._place(row, Placement(*parts))
 
-    def move_ground(self, rows: np.ndarray) -> None:
-        for row in rows.tolist():
-            self._move_ground(row)
+    def kick(self, s: Fields, velocity: np.ndarray) -> None:
+        for row in np.flatnonzero(velocity.any(axis=1)).tolist():
+            self._kick(row, velocity[row])
 
-    def kick(self, rows: np.ndarray, velocity: np.ndarray) -> None:
-        for row, each in zip(rows.tolist(), velocity, strict=True):
-            self._kick(row, each)
+    def step(self, s: Fields, targets: np.ndarray) -> None:
+        with spent("physics"):
+            self._step(targets)
+        s.update(**(state := self._read())._asdict())
+        for row in self._terrain.follow(state.position).tolist():
+            self._move_ground(row)
 
     @abstractmethod
     def _configure(self, row: int, physics: Physics) -> None: ...
@@ -93,3 +101,9 @@ class RowByRow(ABC):
 
     @abstractmethod
     def _kick(self, row: int, velocity: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _step(self, targets: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _read(self) -> EngineState: ...

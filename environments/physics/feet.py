@@ -1,12 +1,11 @@
-"""Where the feet are, for all robots at once: cheaper than asking an engine, and the same in both."""
+"""Where the feet are, for all robots at once: the same in every engine."""
 
 import numpy as np
 
-from environments.axis_angle import skew
-from environments.physics.shapes.poses import body_frames
-from environments.robots.model import Robot, path_to
+from environments.physics.shapes.poses import Kinematics
+from environments.robots.model import Robot
 
-_MOST_DEPTH = 4  # joints above a foot. The product has 3 to that power terms, and beyond it a plain loop is faster
+_FOOT_REACH = 1.5  # of a foot's radius: a contact this near its centre is the foot's, and not the shin's
 
 
 def foot_points(robot: Robot) -> np.ndarray:
@@ -16,19 +15,29 @@ def foot_points(robot: Robot) -> np.ndarray:
     return np.reshape(points, (len(robot.legs), count, 3))
 
 
-class Feet:
-    """A foot's position is linear in (1, sin, cos) of each joint above it, so it is one matrix product."""
+def force_rows(robot: Robot, body: int, points: np.ndarray) -> np.ndarray:
+    """Where the forces at (..., 3) points in a body's frame are summed: in its row, or in one for each foot after those.
 
+    A flat foot is the whole of its leg's last body.
+    """
+    for number, leg in enumerate(robot.legs):
+        if body == leg.joints[-1] + 1:
+            is_near = np.linalg.norm(points - leg.foot, axis=-1) <= _FOOT_REACH * leg.foot_radius + 0.01 * robot.height
+            return np.where(is_near | (leg.sole is not None), len(robot.bodies) + number, body)
+    return np.full(points.shape[:-1], body)
+
+
+def by_body(robot: Robot, forces: np.ndarray) -> np.ndarray:
+    """From those rows to (n, bodies, 3), with each foot's force added to its shin's."""
+    lasts, count = [leg.joints[-1] + 1 for leg in robot.legs], len(robot.bodies)
+    return forces[:, :count] + np.equal.outer(range(count), lasts).astype(float) @ forces[:, count:]
+
+
+class Feet:
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._points = robot, foot_points(robot)
+        self.kinematics, self._points = Kinematics(robot), np.round(foot_points(robot), 12)
         self._bodies = [leg.joints[-1] + 1 for leg in robot.legs]
         self.radius, self.points_per_foot = np.array([leg.foot_radius for leg in robot.legs]), self._points.shape[1]
-        paths = [path_to(robot.joints, body) for body in self._bodies]
-        depth = max(map(len, paths))
-        self._is_product = depth <= _MOST_DEPTH and self.points_per_foot == 1
-        if self._is_product:  # a shorter leg is padded with a joint whose sine and cosine get no weight
-            self._joints = np.array([(*path, *[0] * (depth - len(path))) for path in paths]).T
-            self._weights = np.array([_weights(robot, *each, depth) for each in zip(paths, self._points, strict=True)])
 
     def offsets(self, joint_pos: np.ndarray, rotation: np.ndarray) -> np.ndarray:
         """(n, legs, 3) from the trunk frame's origin to each foot's centre, along the world's axes."""
@@ -36,32 +45,9 @@ class Feet:
 
     def points(self, joint_pos: np.ndarray, rotation: np.ndarray) -> np.ndarray:
         """(n, legs × points, 3): likewise, to each of `foot_points`."""
-        if not self._is_product:
-            positions, rotations = (each[:, self._bodies] for each in body_frames(self._robot, joint_pos, rotation))
-            return (positions[:, :, None] + self._points @ rotations.swapaxes(2, 3)).reshape(len(joint_pos), -1, 3)
-        angles = joint_pos.T[self._joints]  # (depth, legs, n)
-        factors = np.ones((3, *angles.shape))
-        np.sin(angles, out=factors[1])
-        np.cos(angles, out=factors[2])
-        terms = factors[:, 0]
-        for level in range(1, len(angles)):
-            terms = (terms[:, None] * factors[:, level]).reshape(-1, *angles.shape[1:])
-        local = self._weights @ terms.transpose(1, 0, 2)  # (legs, 3, n)
-        return local.transpose(2, 0, 1) @ rotation.transpose(0, 2, 1)
+        positions, rotations = (each[:, self._bodies] for each in self.kinematics.frames(joint_pos, rotation))
+        return (positions[:, :, None] + self._points @ rotations.swapaxes(2, 3)).reshape(len(joint_pos), -1, 3)
 
     def by_foot(self, values: np.ndarray) -> np.ndarray:
         """From (n, legs × points, ...) to (n, legs, points, ...)."""
         return values.reshape(len(values), len(self.radius), self.points_per_foot, *values.shape[2:])
-
-
-def _weights(robot: Robot, path: list[int], points: np.ndarray, depth: int) -> np.ndarray:
-    """(3, 3 ** depth): the foot's position in the trunk frame, by product of 1, sin and cos down the leg."""
-    weights = np.zeros((3, 3 ** (depth - len(path))))
-    weights[:, 0] = points[0]
-    for index in reversed(path):
-        joint = robot.joints[index]
-        along = np.outer(joint.axis, joint.axis)
-        parts = (along, skew(joint.axis), np.eye(3) - along)
-        weights = np.hstack([joint.rotation @ part @ weights for part in parts])
-        weights[:, 0] += joint.position
-    return weights

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from models.errors import InputError
+from trotline_tracer.arrays import look_up
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +30,9 @@ class Grid:
 
     def height_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         along_x, along_y = self._bordered.shape
-        with np.errstate(invalid="ignore"):  # a robot that has diverged is nowhere
-            row = ((x - self.corner[0]) / self.cell + 1).clip(0.0, along_x - 1.0).astype(np.intp)
-            column = ((y - self.corner[1]) / self.cell + 1).clip(0.0, along_y - 1.0).astype(np.intp)
-        return self._bordered.take(row * along_y + column, mode="clip")
+        row = np.floor(((x - self.corner[0]) / self.cell + 1).clip(0.0, along_x - 1.0))
+        column = np.floor(((y - self.corner[1]) / self.cell + 1).clip(0.0, along_y - 1.0))
+        return look_up(self._bordered, row * along_y + column)
 
     @cached_property
     def boxes(self) -> np.ndarray:

@@ -1,14 +1,13 @@
-"""The motors of n robots: their constants, the targets on their way to them, and their torque law."""
+"""The motors of n robots: their constants, and their torque law."""
 
 from typing import Any
 
 import numpy as np
 
 from environments.physics.batch import PhysicsBatch
-from environments.physics.parameters import BUMPER_GIVE, MAX_DELAY, STICTION_SPEED, USUAL_TIMING, Timing
+from environments.physics.parameters import BUMPER_GIVE, STICTION_SPEED, USUAL_TIMING, Timing
 from environments.physics.stability import Stabiliser
 from environments.robots.model import Actuator, Robot
-from models.errors import InputError
 
 _ALL = slice(None)
 _FAR = 1e9  # rad
@@ -19,7 +18,7 @@ BUMPER_CONSTANTS = ("free_from", "free_to", "stiffness")
 
 
 def motor_torque(xp: Any, target: Any, pos: Any, vel: Any, before: Any, *constants: Any) -> Any:
-    """The law of every engine: `xp` is NumPy, or the compiled engine's tracer. `before` is the last step's torque."""
+    """The law of every engine: `xp` is NumPy, or the tracer's symbols. `before` is the last step's torque."""
     kp, kd, limit, droop, deadband, keep, holds = constants
     error = target - holds * pos
     # Torque rises from zero at the deadband's edge: a jump there would make a loaded servo buzz.
@@ -58,7 +57,7 @@ class Motors:
     """
 
     def __init__(self, robot: Robot, count: int, timing: Timing = USUAL_TIMING) -> None:
-        self.timing, self._substeps = timing, np.arange(timing.substeps)[:, None]
+        self.timing = timing
         self._actuator = robot.actuator
         self._servo = robot.actuator.kind == "servo"
         self._own = np.array([(joint.armature, joint.damping, joint.friction) for joint in robot.joints]).T
@@ -74,30 +73,13 @@ class Motors:
         self.free_from, self.free_to, self.stiffness = np.zeros((3, *shape))
         self.has_bumpers = False
         self._lower, self._upper = np.clip([(joint.lower, joint.upper) for joint in robot.joints], -_FAR, _FAR).T
-        self._offset = np.zeros(shape)
-        self._all_plain = True
-
-        # In a control step a motor follows `early` for the first `switch` physics steps, and `late` after.
-        self.early, self.late = np.zeros((2, *shape))
-        self.switch = np.zeros(count, dtype=int)
-        self.sequence: np.ndarray | None = None  # (substeps, n, joints): given, it takes the place of those two
-        self._lag = np.zeros(count, dtype=int)  # whole control steps of delay
-        self._delayed = False
-        self._history = np.zeros((round(MAX_DELAY / timing.physics_dt) // timing.substeps + 2, *shape))
-        self._steps = 0
-        self._rows = np.arange(count)
-        self._held = np.zeros(shape)  # what each servo last took
-        self._clock = np.zeros(count, dtype=int)  # physics steps since the reset
 
     def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
-        delay, strength, actuator = physics["delay"], physics["motor_strength"], self._actuator
-        if len(wrong := delay[~((delay >= 0) & (delay <= MAX_DELAY))]):
-            raise InputError(f"delay is {wrong[0]} s: it must be from 0 to {MAX_DELAY}.")
+        strength, actuator = physics["motor_strength"], self._actuator
         self.kd[rows] = kd = actuator.kd * strength * physics["kd_scale"]
         self.kp[rows] = kp = np.where(self.holds[rows], actuator.kp * strength * physics["kp_scale"], kd)
         self.limit[rows] = limit = actuator.torque_limit * strength
         self.droop[rows] = droop = droop_of(actuator, physics["torque_speed"])
-        self._offset[rows] = physics["encoder_offset"]
         self.damping[rows] = damping = self._own[1] + physics["joint_damping"]
         self.friction[rows] = self._own[2] + physics["joint_friction"]
         self.deadband[rows] = deadband = actuator.deadband + physics["backlash"] / 2
@@ -116,43 +98,9 @@ class Motors:
         self.armature[rows] = self._own[0] + np.maximum(physics["armature"], steadying)
 
         self.plain[rows] = ~((droop + deadband + keep + stiffness).any(axis=1) | varies | self._servo)
-        self._all_plain = bool(self.plain.all())
-        self._lag[rows], self.switch[rows] = np.divmod(np.round(delay / self.timing.physics_dt), self.timing.substeps)
-        was_delayed, self._delayed = self._delayed, bool(self._lag.any() or self.switch.any())
-        if self._delayed and not was_delayed:  # no history was kept, and the delay may begin within an episode
-            self._history[:] = self.late
 
-    def reset(self, rows: np.ndarray, joint_pos: np.ndarray) -> None:
-        """Until the first target arrives, the motors hold the starting pose."""
-        self._history[:, rows] = self._held[rows] = joint_pos * self.holds[rows]
-        self._clock[rows] = 0
-
-    def command(self, targets: np.ndarray, nudge: np.ndarray | None = None) -> None:
-        """As in `Simulator.step`. A motor closes its loop on its own encoder, offset and all."""
-        if targets.ndim == 3:
-            self.sequence = targets - self._offset + (0.0 if nudge is None else nudge)
-        else:
-            self._send(targets - self._offset, nudge)
-        if self._servo:
-            self._hold()
-
-    def write_targets(self, out: np.ndarray) -> None:
-        """Fill (substeps, n, joints) with the target of each physics step."""
-        out[...] = self.late if self.sequence is None else self.sequence
-        if self.sequence is None and self._delayed:
-            np.copyto(out[:-1], self.early, "same_kind", (self.switch > self._substeps[:-1])[..., None])
-
-    def torque(self, substep: int, pos: np.ndarray, vel: np.ndarray, before: Any, rows: slice = _ALL) -> np.ndarray:
+    def torque(self, target: np.ndarray, pos: np.ndarray, vel: np.ndarray, before: Any, rows: slice = _ALL) -> np.ndarray:
         """In one physics step of `rows`, from the joints of those rows and their torque in the step `before`."""
-        target = self.late[rows]
-        if self.sequence is not None:
-            target = self.sequence[substep, rows]
-        elif self._delayed:
-            target = np.where(substep < self.switch[rows, None], self.early[rows], target)
-        if self._all_plain:  # the same law, in a third of the time
-            limit = self.limit[rows]
-            error = target - self.holds[rows] * pos
-            return np.maximum(np.minimum(self.kp[rows] * error - self.kd[rows] * vel, limit), -limit)
         return motor_torque(np, target, pos, vel, before, *(getattr(self, name)[rows] for name in TORQUE_CONSTANTS))
 
     def dry_friction(self, pos: np.ndarray, vel: np.ndarray, torque: np.ndarray, rows: slice = _ALL) -> np.ndarray:
@@ -160,25 +108,3 @@ class Motors:
 
     def bumper_torque(self, pos: np.ndarray, rows: slice = _ALL) -> np.ndarray:
         return bumper_torque(np, pos, *(getattr(self, name)[rows] for name in BUMPER_CONSTANTS))
-
-    def _send(self, targets: np.ndarray, nudge: np.ndarray | None) -> None:
-        self.sequence = None
-        self.early = self.late = targets
-        if self._delayed:
-            self._steps += 1
-            self._history[self._steps % len(self._history)] = targets
-            self.late = self._history[(self._steps - self._lag) % len(self._history), self._rows]
-            self.early = self._history[(self._steps - self._lag - 1) % len(self._history), self._rows]
-        if nudge is not None:
-            self.early, self.late = self.early + nudge, self.late + nudge
-
-    def _hold(self) -> None:
-        """A servo keeps its last target until its next update is due."""
-        sequence = np.empty((self.timing.substeps, *self._held.shape))
-        self.write_targets(sequence)
-        share = self._actuator.update_rate * self.timing.physics_dt or 1.0  # updates in a physics step
-        for target, due in zip(sequence, ((self._clock + self._substeps) * share + 1e-9) % 1 < share, strict=True):
-            np.copyto(self._held, target, where=due[:, None])
-            target[:] = self._held
-        self._clock += self.timing.substeps
-        self.sequence = sequence

@@ -112,3 +112,6 @@ class Physics:
     valley: Annotated[float, Field(ge=1, le=10)] = 1.0
     # It also moves `friction_load` by up to this much either way, as far as zero allows.
     friction_load_margin: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+
+WIDEST = Physics(delay=MAX_DELAY, roughness=MAX_ROUGHNESS, slope=1.0)  # the limits of a simulator that takes anything

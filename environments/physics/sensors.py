@@ -4,39 +4,27 @@ import numpy as np
 
 from environments.physics.batch import PhysicsBatch
 from environments.physics.rotations import from_angles, unrotate
-from environments.physics.state import Motion
+from trotline_tracer import noise
+from trotline_tracer.arrays import may_hold
+from trotline_tracer.record import Fields
 
 # Standard deviations at `sensor_noise=1`: rad, rad/s, rad/s, and on each component of a unit vector.
 TYPICAL_NOISE = {"joint_pos": 0.005, "joint_vel": 0.3, "gyro": 0.05, "gravity": 0.02}
 
 
-class Sensors:
-    """Its arrays have the robots adjacent in memory, as the compiled engine's motion does."""
+def sensor_fields(physics: PhysicsBatch) -> dict[str, np.ndarray]:
+    angles = np.column_stack([physics["imu_roll"], physics["imu_pitch"], np.zeros(len(physics))])
+    return {"imu_mounting": from_angles(angles), **{name: physics[name] for name in ("encoder_offset", "sensor_noise")}}
 
-    def __init__(self, count: int, joints: int, rng: np.random.Generator) -> None:
-        self._rng = rng
-        self._offset = np.zeros((count, joints), order="F")
-        self._mounting = np.asfortranarray(np.tile(np.eye(3), (count, 1, 1)))
-        self._noise = np.zeros((count, 1), np.float32)
-        self._is_biased, self._is_tilted = np.zeros((2, count), bool)
 
-    def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
-        angles = np.column_stack([physics["imu_roll"], physics["imu_pitch"], np.zeros(len(rows))])
-        self._offset[rows], self._is_biased[rows] = physics["encoder_offset"], physics["encoder_offset"].any(axis=1)
-        self._mounting[rows], self._is_tilted[rows] = from_angles(angles), angles.any(axis=1)
-        self._noise[rows, 0] = physics["sensor_noise"]
-
-    def read(self, motion: Motion, rows: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
-        """Of these rows. Where sensors are perfect, the readings may be `motion`'s own arrays."""
-        readings = {name: getattr(motion, name)[rows] for name in TYPICAL_NOISE}
-        if self._is_biased.any():
-            readings["joint_pos"] = readings["joint_pos"] + self._offset[rows]
-        if self._is_tilted.any():
-            readings |= {name: unrotate(self._mounting[rows], readings[name]) for name in ("gyro", "gravity")}
-        if (level := self._noise[rows]).any():
-            for name, deviation in TYPICAL_NOISE.items():
-                noise = self._rng.standard_normal(readings[name].shape[::-1], np.float32).T
-                readings[name] = readings[name] + deviation * level * noise
-            length = np.sqrt(np.square(readings["gravity"]).sum(axis=1, keepdims=True))
-            readings["gravity"] /= np.where(level > 0, length, 1.0)
+def sense(s: Fields) -> dict[str, np.ndarray]:
+    readings = {"joint_pos": s["joint_pos"] + s["encoder_offset"], "joint_vel": s["joint_vel"]}
+    readings |= {name: unrotate(s["imu_mounting"], s[name]) for name in ("gyro", "gravity")}
+    if not may_hold((level := s["sensor_noise"][:, None]) > 0):
         return readings
+    sizes = [reading.shape[1] for reading in readings.values()]
+    errors = level * noise.normal(s, "sensors", sum(sizes)) * np.repeat(list(TYPICAL_NOISE.values()), sizes)
+    for name, error in zip(TYPICAL_NOISE, np.split(errors, np.cumsum(sizes)[:-1], axis=1), strict=True):
+        readings[name] = readings[name] + error
+    length = np.linalg.norm(readings["gravity"], axis=1, keepdims=True)
+    return readings | {"gravity": readings["gravity"] / np.where(level > 0, length, 1.0)}

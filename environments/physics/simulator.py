@@ -1,26 +1,30 @@
 """Independent robots, stepped together as arrays in any engine."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from environments.physics.backend import Placement
 from environments.physics.batch import PhysicsBatch
 from environments.physics.engines import open_backend
-from environments.physics.feet import Feet
+from environments.physics.feet import Feet, by_body
 from environments.physics.grid import Grid
 from environments.physics.motors import Motors
-from environments.physics.parameters import CONTROL_DT, Engine, Physics, Timing
+from environments.physics.parameters import CONTROL_DT, WIDEST, Engine, Physics, Timing
 from environments.physics.rotations import from_angles, rotate, unrotate
-from environments.physics.sensors import Sensors
+from environments.physics.sensors import sense, sensor_fields
 from environments.physics.shapes.capsules import capsules_of
 from environments.physics.shapes.poses import Outline
 from environments.physics.state import Motion, Start
+from environments.physics.targets import TargetLine
 from environments.physics.terrain import Terrain
 from environments.robots.model import Robot
 from models.errors import NonFiniteError
+from trotline_tracer import noise
+from trotline_tracer.arrays import may_hold
+from trotline_tracer.record import Fields, Jit
 from warehouse.stopwatch import spent
 
 if TYPE_CHECKING:
@@ -38,9 +42,10 @@ class Simulator:
 
     With `fixed_base` each trunk is held in the air, at the start's roll, pitch and yaw. With a `grid`, that is the
     ground of them all. With `self_collision` a robot's legs meet each other and its trunk.
-    """
+    `limits` has the longest `delay` that it will be given, and a `roughness` or a `slope` of 0 if it will get none.
 
-    motion: Motion
+    Its state is `record`. The methods that take `s` work on that, or on the symbols that stand for it in a trace.
+    """
 
     def __init__(
         self,
@@ -53,28 +58,44 @@ class Simulator:
         grid: Grid | None = None,
         control_rate: float = 1 / CONTROL_DT,
         self_collision: bool = False,
+        limits: Physics = WIDEST,
     ) -> None:
         self.robot = robot
         self.count = count
         self.timing = Timing(control_rate)
         self._rng = rng
         self._fixed_base, self._self_collision = fixed_base, self_collision
-        self._feet = Feet(robot)
-        self._radius = self._feet.radius.repeat(self._feet.points_per_foot)
-        self._motors = Motors(robot, count, self.timing)
-        self.terrain = Terrain(robot, count, rng, grid)
-        self._sensors = Sensors(count, len(robot.joints), rng)
+        self.feet, self._is_compiled = Feet(robot), engine == "compiled"
+        self._radius = self.feet.radius.repeat(self.feet.points_per_foot)
+        self._motors, self._line = Motors(robot, count, self.timing), TargetLine(robot, self.timing, limits.delay)
+        self.terrain = Terrain(robot, count, rng, grid, limits)
         self.backend = open_backend(engine, robot, count, self._motors, self.terrain, fixed_base, self_collision)
+        self.record = self.backend.record
         self._camera: Camera | None = None
         self.physics = PhysicsBatch.of([Physics()], len(robot.joints)).repeated(count)
-        self._steps = 0
-        self._next_push = np.full(count, np.inf)  # the step of each row's next kick
+        self._step = self.compile(self.advance)
 
+        noise.seed(self.record, rng)
         self._configure(np.arange(count), self.physics)
-        self.motion = self._measure(None)
         still = np.zeros((count, 3))
         standing = Start(np.tile(robot.default_pose, (count, 1)), still, still)
         self.reset(np.arange(count), standing, self.physics)
+
+    @property
+    def motion(self) -> Motion:
+        return Motion.of(self.record)
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function(s, *arrays)` as a function of the arrays: traced in the compiled engine, and otherwise as it is."""
+        if not self._is_compiled:
+            return partial(function, self.record)
+        jit = Jit(self.record, function)
+
+        def run(*arrays: np.ndarray | None) -> Any:
+            with spent("physics"):
+                return jit(*arrays)
+
+        return run
 
     def reset(self, rows: np.ndarray, start: Start, physics: Sequence[Physics] | PhysicsBatch) -> None:
         """Begin new episodes in `rows`, each with its own parameters. Other rows are undisturbed."""
@@ -87,28 +108,22 @@ class Simulator:
             physics = PhysicsBatch.of(physics, len(self.robot.joints))
         if (changed := (physics.table != self.physics.table[rows]).any(axis=1)).any():
             self._configure(rows[changed], physics.take(changed))
-        self._next_push[rows] = np.inf
-        if not self._fixed_base and len(pushed := rows[physics["push"] > 0]):
-            # A random first wait keeps kicks from always meeting the gait at the same phase.
-            self._schedule_pushes(pushed, self._rng.uniform(0.5, 1.0, len(pushed)))
-        position = np.zeros((len(rows), 3))
+        s, position = self.record.rows(rows), np.zeros((len(rows), 3))
         position[:, :2] = 0.0 if start.position is None else start.position
         self.terrain.reset(rows, position)
-        self._motors.reset(rows, start.joint_pos)
-        self.backend.move_ground(rows)
-        self.backend.place(rows, self._placement(rows, start, position))
-
-        before, self.motion = self.motion, self._measure(None)
-        self.motion.foot_velocity[:] = before.foot_velocity
-        self.motion.foot_velocity[rows] = 0.0
+        self._line.reset(s, start.joint_pos)
+        # A random first wait keeps kicks from always meeting the gait at the same phase.
+        s.update(push_due=np.round(self._rng.uniform(0.5, 1.0, len(rows)) * s["push_steps"]), **self.terrain.fields(rows))
+        noise.advance(s)
+        self._place(rows, *self._placement(rows, start, position))
 
     def retune(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         """Give `rows` other parameters in the middle of an episode, on the same ground."""
-        now = Motion(**{name: np.asarray(array[rows], float) for name, array in vars(self.motion).items()})
+        now = Motion.of(s := self.record.rows(rows))
         self._configure(rows, physics)
         trunk = now.position, now.rotation, rotate(now.rotation, now.velocity), now.gyro
-        feet = now.position[:, None] + self._feet.points(now.joint_pos, now.rotation)
-        self.backend.place(rows, Placement(*trunk, now.joint_pos, now.joint_vel, feet))
+        self._place(rows, Placement(*(np.asarray(each, float) for each in (*trunk, now.joint_pos, now.joint_vel))))
+        s.update(foot_velocity=now.foot_velocity)
 
     def step(self, targets: np.ndarray, nudge: np.ndarray | None = None) -> None:
         """One control step towards (count, joints) joint targets. A row that diverges turns non-finite.
@@ -118,54 +133,66 @@ class Simulator:
         Targets of (substeps, count, joints) are one for each physics step. `Physics.delay` holds back neither those
         nor `nudge` (count, joints), which is added to the targets and so acts as a torque of kp times as much.
         """
+        self.check_targets(targets)
+        self._step(targets if targets.ndim == 2 else targets.swapaxes(0, 1), nudge)
+
+    def check_targets(self, targets: np.ndarray) -> None:
         if not np.abs(targets).max() < MAX_TARGET:
             *_, row, joint = where = tuple(np.argwhere(~(np.abs(targets) < MAX_TARGET))[0])
             name = self.robot.joints[joint].name
             raise NonFiniteError(f"the target of joint {name} is {targets[where]} in environment {row}.")
-        if len(due := np.flatnonzero(self._next_push <= self._steps)):
-            heading = self._rng.uniform(0, 2 * np.pi, len(due))
-            direction = np.column_stack([np.cos(heading), np.sin(heading), np.zeros(len(due))])
-            self.backend.kick(due, self.physics["push"][due, None] * direction)
-            self._schedule_pushes(due, 1.0)
-        self._steps += 1
-        self._motors.command(targets, nudge)
-        with spent("physics"):
-            self.backend.step()
-        self.motion = self._measure(self.motion.foot_position)
-        if len(moved := self.terrain.follow(self.motion.position)):
-            self.backend.move_ground(moved)
+
+    def advance(
+        self, s: Fields, targets: np.ndarray, nudge: np.ndarray | None, watch: Callable[[Motion], None] | None = None
+    ) -> None:
+        """The control step itself. `watch` is given the motion after each physics step."""
+        feet = watched = s["foot_position"]
+        noise.advance(s)
+        self._push(s)
+        sequence = self._line.arriving(s, targets, nudge)
+        for part in np.split(sequence, self.timing.substeps, axis=1) if watch else [sequence]:
+            self.backend.step(s, part)
+            if watch:
+                self._measure(s, watched, self.timing.physics_dt)
+                watched = s["foot_position"]
+                watch(Motion.of(s))
+        s.update(target=sequence[:, -1])
+        self._measure(s, feet, self.timing.control_dt)
 
     def step_limp(self) -> None:
         """One control step in which the motors only damp."""
-        self.step(self.motion.joint_pos * self._motors.holds)
+        self.step(self.record["joint_pos"] * self._motors.holds)
 
     def sense(self, rows: np.ndarray | slice = _ALL) -> dict[str, np.ndarray]:
         """`joint_pos`, `joint_vel`, `gyro` and `gravity` as the sensors read them: new noise each call."""
-        return self._sensors.read(self.motion, rows)
+        noise.advance(self.record)
+        return {name: reading[rows] for name, reading in sense(self.record).items()}
+
+    def kick(self, rows: np.ndarray, velocity: np.ndarray) -> None:
+        """Add (rows, 3) to these robots' velocities, in the world frame."""
+        kicks = np.zeros((self.count, 3))
+        kicks[rows] = velocity
+        self.backend.kick(self.record, kicks)
 
     def present_torque(self) -> np.ndarray:
         """(count, joints) at this instant, under the last target. `motion.torque` is a physics step older."""
-        motion = self.motion
-        return self._motors.torque(self.timing.substeps - 1, motion.joint_pos, motion.joint_vel, motion.torque)
+        return self._motors.torque(*(self.record[name] for name in ("target", "joint_pos", "joint_vel", "torque")))
 
     def contact_forces(self) -> np.ndarray:
         """(count, bodies, 3) in N: what the ground did to each body in the last physics step, in the world frame."""
-        return self.backend.contact_forces()
+        return by_body(self.robot, self.backend.contact_forces(self.record))
 
-    def self_overlap(self) -> np.ndarray:
+    def self_overlap(self, s: Fields | None = None) -> np.ndarray:
         """(count,) in m: the deepest that two of a robot's shapes are in each other, as this engine has them.
 
         Without `self_collision` no engine looks for that, and it is measured on capsules.
         """
-        return (
-            self.backend.self_overlap()
-            if self._self_collision
-            else capsules_of(self.robot).overlap(self.motion.joint_pos)
-        )
+        s = s or self.record
+        return self.backend.self_overlap(s) if self._self_collision else capsules_of(self.robot).overlap(s["joint_pos"])
 
     def ground_height(self, points: np.ndarray, rows: np.ndarray | slice = _ALL) -> np.ndarray:
         """(rows, k): beneath (rows, k, 2) points in the world."""
-        return np.broadcast_to(self.terrain.height(points, rows), points.shape[:2])
+        return self.terrain.height(points, rows)
 
     def render(self, row: int, width: int = 480, height: int = 360, azimuth: float = 60.0) -> np.ndarray:
         """(height, width, 3) uint8, seen from `azimuth` degrees left of the world's x axis."""
@@ -179,8 +206,11 @@ class Simulator:
         self.backend.close()
 
     def _configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
-        for part in (self._motors, self.terrain, self._sensors, self.backend):
+        self._line.configure(s := self.record.rows(rows), physics)
+        for part in (self._motors, self.terrain, self.backend):
             part.configure(rows, physics)
+        pushes = {"push": physics["push"] * (not self._fixed_base), "push_steps": physics["push_interval"] / self.timing.control_dt}
+        s.update(**pushes, **sensor_fields(physics), **self.terrain.fields(rows))
         self.physics.table[rows] = physics.table
 
     @cached_property
@@ -208,9 +238,10 @@ class Simulator:
             height[unusual] = np.where(is_lower, whole, height[unusual])
         return height
 
-    def _placement(self, rows: np.ndarray, start: Start, position: np.ndarray) -> Placement:
+    def _placement(self, rows: np.ndarray, start: Start, position: np.ndarray) -> tuple[Placement, np.ndarray]:
+        """With the feet's points, from the trunk frame's origin."""
         rotation, still = from_angles(start.roll_pitch_yaw), np.zeros((len(rows), 3))
-        feet = self._feet.points(start.joint_pos, rotation)
+        feet = self.feet.points(start.joint_pos, rotation)
         if self._fixed_base:
             position[:, 2] = HANGING_HEIGHT * self.robot.height
         else:
@@ -219,32 +250,34 @@ class Simulator:
         velocity = still if self._fixed_base else start.velocity
         gyro = still if self._fixed_base or start.gyro is None else start.gyro
         joint_vel = np.zeros(start.joint_pos.shape) if start.joint_vel is None else start.joint_vel
-        return Placement(position, rotation, velocity, gyro, start.joint_pos, joint_vel, position[:, None] + feet)
+        return Placement(position, rotation, velocity, gyro, start.joint_pos, joint_vel), feet
 
-    def _schedule_pushes(self, rows: np.ndarray, intervals: np.ndarray | float) -> None:
-        self._next_push[rows] = self._steps + np.round(
-            intervals * self.physics["push_interval"][rows] / self.timing.control_dt
-        )
+    def _place(self, rows: np.ndarray, start: Placement, feet: np.ndarray | None = None) -> None:
+        self.backend.place(rows, start)
+        s = self.record.rows(rows)
+        s.update(**start._asdict() | {"velocity": unrotate(start.rotation, start.velocity), "torque": 0 * start.joint_pos})
+        self._measure(s, None, self.timing.control_dt, feet)
 
-    def _measure(self, feet_before: np.ndarray | None) -> Motion:
-        state, terrain = self.backend.read(), self.terrain
-        trunk = state.position[:, None]
-        feet = trunk + self._feet.points(state.joint_pos, state.rotation) if state.feet is None else state.feet
-        foot_height = feet[..., 2] - self._radius.astype(feet.dtype) - terrain.height(feet)
-        if self._feet.points_per_foot > 1:
-            feet, foot_height = self._feet.by_foot(feet).mean(axis=2), self._feet.by_foot(foot_height).min(axis=2)
-        return Motion(
-            position=state.position,
-            rotation=state.rotation,
-            velocity=state.velocity,
-            gyro=state.gyro,
-            gravity=unrotate(state.rotation, terrain.down) if terrain.sloped else -state.rotation[:, 2],
-            height=(trunk[..., 2] - terrain.height(trunk))[:, 0],
-            joint_pos=state.joint_pos,
-            joint_vel=state.joint_vel,
-            torque=state.torque,
+    def _push(self, s: Fields) -> None:
+        is_due = s["push_due"] <= 0
+        if may_hold(is_due & (s["push"] > 0)):
+            heading = 2 * np.pi * noise.uniform(s, "push", 1)
+            direction = np.concatenate([np.cos(heading), np.sin(heading), 0 * heading], axis=1)
+            self.backend.kick(s, np.where(is_due, s["push"], 0.0)[:, None] * direction)
+        s.update(push_due=np.where(is_due, np.rint(s["push_steps"]), s["push_due"]) - 1)
+
+    def _measure(self, s: Fields, feet_before: np.ndarray | None, dt: float, offsets: np.ndarray | None = None) -> None:
+        """The fields of `Motion` that follow from the engine's."""
+        trunk, rotation, by_foot = s["position"][:, None], s["rotation"], self.feet.by_foot
+        points = trunk + (self.feet.points(s["joint_pos"], rotation) if offsets is None else offsets)
+        ground = self.terrain.height_in(s, np.concatenate([trunk, points], axis=1))
+        feet = by_foot(points).mean(axis=2)
+        foot_height = by_foot(points[..., 2] - self._radius - ground[:, 1:]).min(axis=2)
+        s.update(
+            gravity=unrotate(rotation, self.terrain.down_in(s)),
+            height=trunk[:, 0, 2] - ground[:, 0],
             foot_position=feet,
-            foot_velocity=np.zeros_like(feet) if feet_before is None else (feet - feet_before) / self.timing.control_dt,
+            foot_velocity=(feet - (feet if feet_before is None else feet_before)) / dt,
             foot_height=foot_height,
             foot_contact=foot_height < CONTACT_TOLERANCE * self.robot.height,
         )

@@ -1,8 +1,10 @@
 """What goes into a simulation at a reset, and what comes out of it after each step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
+
+from trotline_tracer.record import Fields
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Start:
     gyro: np.ndarray | None = None  # (k, 3) the trunk's angular velocity, in its own frame; likewise
     position: np.ndarray | None = None  # (k, 2) the trunk's x and y in the world; unset, its origin
     drop: np.ndarray | None = None  # (k,) m by which it is then lifted again, to fall
+    variables: dict[str, np.ndarray] | None = None  # (k, ...) each: the first values of a task's `variables`
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,18 @@ class Motion:
     foot_velocity: np.ndarray  # (n, legs, 3) likewise, as a mean over the control step; 0 after a reset
     foot_height: np.ndarray  # (n, legs) of each foot's lowest point above the ground beneath it
     foot_contact: np.ndarray  # (n, legs) bool
+
+    @classmethod
+    def of(cls, s: Fields, prefix: str = "") -> "Motion":
+        arrays = {each.name: s[prefix + each.name] for each in fields(cls)}
+        return cls(**arrays | {"foot_contact": arrays["foot_contact"] > 0.5})
+
+
+@dataclass(frozen=True)
+class Bodies:
+    """The frames of all of `robot.bodies`, in the world. The first is the trunk's."""
+
+    position: np.ndarray  # (n, bodies, 3)
+    rotation: np.ndarray  # (n, bodies, 3, 3) from each body's frame to the world's
+    velocity: np.ndarray  # (n, bodies, 3) of each frame's origin
+    angular_velocity: np.ndarray  # (n, bodies, 3)

@@ -14,10 +14,12 @@ import numpy as np
 from environments.axis_angle import about_axis
 from environments.physics.batch import PhysicsBatch
 from environments.physics.grid import Grid
-from environments.physics.parameters import MAX_ROUGHNESS, Physics
+from environments.physics.parameters import MAX_ROUGHNESS, WIDEST, Physics
 from environments.physics.shapes.poses import reach_of
 from environments.robots.model import Robot
 from models.errors import InputError
+from trotline_tracer.arrays import look_up, may_hold
+from trotline_tracer.record import Fields
 
 PERIOD = 16  # cells. Few, because PyBullet spends 1 kB on each cell of each row's patch.
 PATCH = 32  # cells across: a period, the slack before the patch is moved, and room for the robot
@@ -31,7 +33,12 @@ def levelling(physics: Physics) -> np.ndarray:
 
 
 class Terrain:
-    def __init__(self, robot: Robot, count: int, rng: np.random.Generator, grid: Grid | None = None) -> None:
+    """Its arrays are by row, for the engines and for drawing. `limits` is as for `Simulator`."""
+
+    def __init__(
+        self, robot: Robot, count: int, rng: np.random.Generator, grid: Grid | None = None, limits: Physics = WIDEST
+    ) -> None:
+        self._may_be_rough, self._may_slope = bool(limits.roughness), bool(limits.slope)
         self._robot, self._rng, self.grid = robot, rng, grid
         self.cell = CELL * robot.height
         self.width = PATCH * self.cell
@@ -39,14 +46,13 @@ class Terrain:
         profiles = rng.random((2, PERIOD))
         profiles = (profiles - profiles.min(1, keepdims=True)) / np.ptp(profiles, axis=1, keepdims=True) / 2
         self.profiles = np.hstack([profiles, profiles[:, :1]])
-        self._knots = np.arange(PERIOD + 1.0)
         along_x, along_y = profiles[:, (np.arange(PATCH + 1) - PATCH // 2) % PERIOD]
         self.patch = along_y[:, None] + along_x  # heights from 0 to 1, by y and then x
 
         self.roughness = np.zeros(count)
         self.centre = np.zeros((count, 2), order="F")  # of each row's patch
         self.down = np.tile([0.0, 0.0, -1.0], (count, 1))
-        self.rough = self.sloped = False  # in any row
+        self.rough = False  # in any row
 
     def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         roughness, slope, uphill = physics["roughness"], physics["slope"], physics["slope_direction"]
@@ -54,9 +60,11 @@ class Terrain:
             raise InputError(f"roughness is {wrong[0]} m: it must be from 0 to {MAX_ROUGHNESS}.")
         if self.grid and roughness.any():
             raise InputError("ground that is a grid cannot have roughness too: put the bumps into its heights.")
+        if (roughness.any() and not self._may_be_rough) or (slope.any() and not self._may_slope):
+            raise InputError("this simulator was made for level ground, so it takes no roughness and no slope.")
         self.roughness[rows] = roughness
         self.down[rows] = -np.array([np.sin(slope) * np.cos(uphill), np.sin(slope) * np.sin(uphill), np.cos(slope)]).T
-        self.rough, self.sloped = bool(self.roughness.any()), bool(self.down[:, :2].any())
+        self.rough = bool(self.roughness.any())
 
     @cached_property
     def grid_reach(self) -> float:
@@ -79,13 +87,24 @@ class Terrain:
             self.centre[rows] += np.round(away[rows] / self.stride) * self.stride * far[rows]
         return rows
 
-    def height(self, points: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray | float:
-        """(rows, k): the height of the ground beneath (rows, k, 3) points."""
+    def fields(self, rows: np.ndarray | slice) -> dict[str, np.ndarray]:
+        """What `height_in` and `down_in` read. The bumps repeat, so the centre need not follow the robot there."""
+        return {"roughness": self.roughness[rows], "ground_centre": self.centre[rows], "down": self.down[rows]}
+
+    def height(self, points: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(rows, k): the height of the ground beneath (rows, k, 2) or (rows, k, 3) points."""
+        return self.height_in(self.fields(rows), points)
+
+    def height_in(self, s: Fields | dict[str, np.ndarray], points: np.ndarray) -> np.ndarray:
         if self.grid:
             return self.grid.height(points)
-        if not self.rough:
-            return 0.0
-        cells = (points[..., :2] - self.centre[rows, None]) / self.cell % PERIOD
-        along_x = np.interp(cells[..., 0], self._knots, self.profiles[0])
-        along_y = np.interp(cells[..., 1], self._knots, self.profiles[1])
-        return self.roughness[rows, None] * (along_x + along_y)
+        if not (self._may_be_rough and may_hold(s["roughness"] > 0)):
+            return np.zeros(points.shape[:2])
+        cells = (points[..., :2] - s["ground_centre"][:, None]) / self.cell % PERIOD
+        knot = np.minimum(np.floor(cells), PERIOD - 1)
+        left, right = (look_up(self.profiles, knot + np.array([k, PERIOD + 1 + k])) for k in range(2))
+        return s["roughness"][:, None] * (left + (cells - knot) * (right - left)).sum(axis=2)
+
+    def down_in(self, s: Fields) -> np.ndarray:
+        """(n, 3): the direction of gravity, in the world frame."""
+        return s["down"] if self._may_slope else np.tile([0.0, 0.0, -1.0], (len(s), 1))

@@ -4,18 +4,21 @@ Its rewards and observations are in `terms.py`, and `task.py` lists all that a t
 """
 
 from environments.curriculum import Levels
-from environments.physics.state import Motion, Start
+from environments.physics.state import Bodies, Motion, Start
 from environments.robots.model import Robot
 from environments.tasks import sensors, terms, tiles
 from environments.tasks.controllers import Clock, Direct, Trot
 from environments.tasks.ground import Ground, Patch, leg_length
 from environments.tasks.marks import MOTOR_MARKS, Mark
-from environments.tasks.task import Command, Metric, Reward, Sensor, State, Task, Trial, fallen_start, standing_start
+from environments.tasks.task import Accumulator, Command, Metric, Reward, Sensor, State, Task, Trial, Variable, fallen_start, standing_start
 from environments.tasks.walking import walk, walk_closely
 from models.symmetry import Flip
+from trotline_tracer.arrays import look_up
 
 __all__ = [
     "MOTOR_MARKS",
+    "Accumulator",
+    "Bodies",
     "Clock",
     "Command",
     "Direct",
@@ -34,8 +37,10 @@ __all__ = [
     "Task",
     "Trial",
     "Trot",
+    "Variable",
     "fallen_start",
     "leg_length",
+    "look_up",
     "sensors",
     "standing_start",
     "terms",

@@ -10,6 +10,7 @@ from environments.physics.rotations import rotate, unrotate
 from environments.tasks.task import Sensor, State
 from models.errors import InputError
 from models.symmetry import Flip
+from trotline_tracer.arrays import may_hold
 
 _PRESSED = 0.04  # of the robot's weight
 _LEVEL = 1e-4  # rad: a smaller slope is rounding error
@@ -24,14 +25,14 @@ def height_scan(
         raise InputError("a height scan needs finite distances in m: at least one `forward`, and one `left`.")
 
     def scan(s: State) -> np.ndarray:
-        down = rotate(s.motion.rotation, s.motion.gravity)
-        if np.abs(down[:, :2]).max() > _LEVEL:
-            return _scan_on_a_slope(s, points, down)
-        yaw = np.arctan2(s.motion.rotation[:, 1, :1], s.motion.rotation[:, 0, :1])
-        cos, sin, (x, y) = np.cos(yaw), np.sin(yaw), points.T
-        position = s.motion.position
-        world = np.array([position[:, :1] + cos * x - sin * y, position[:, 1:2] + sin * x + cos * y])
-        return position[:, 2:] - s.ground_height(world.transpose(1, 2, 0))
+        # Slopes are simulated by tilting gravity, so the lattice must be levelled against gravity.
+        down, left = s.down, np.cross(s.motion.rotation[:, :, 0], s.down)
+        left = left / np.maximum(np.linalg.norm(left, axis=1, keepdims=True), 1e-9)
+        world = s.motion.position[:, None] + points @ np.stack([np.cross(down, left), left], axis=1)
+        drop = (world[..., 2] - s.ground_height(world[..., :2])) / -down[:, 2:]
+        if not may_hold(np.abs(down[:, :2]) > _LEVEL):
+            return drop
+        return (world[..., 2] - s.ground_height(world[..., :2] + drop[..., None] * down[:, None, :2])) / -down[:, 2:]
 
     listed = [[round(float(x), 6), round(float(y), 6)] for x in forward for y in left]
     sensor = Sensor(scan, noise, bias, delay, manifest={"height_scan_points": listed})
@@ -48,16 +49,6 @@ def foot_switches(delay: float = 0.0, legs: int = 4) -> Sensor:
 def accelerometer(noise: float = 0.3, bias: float = 0.1, delay: float = 0.0) -> Sensor:
     """Specific force in m/s² at the trunk frame's origin, as a mean over the control step: 0, 0, 9.81 at rest."""
     return Sensor(_specific_force, noise, bias, delay, Flip.of(sign=(1, -1, 1)))
-
-
-def _scan_on_a_slope(s: State, points: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """Slopes are simulated by tilting gravity, so the scan's grid must be levelled against gravity."""
-    left = np.cross(s.motion.rotation[:, :, 0], down)
-    left /= np.maximum(np.linalg.norm(left, axis=1, keepdims=True), 1e-9)
-    world = s.motion.position[:, None] + points @ np.stack([np.cross(down, left), left], axis=1)
-    drop = (world[..., 2] - s.ground_height(world[..., :2])) / -down[:, 2:]
-    beneath = world[..., :2] + drop[..., None] * down[:, None, :2]
-    return (world[..., 2] - s.ground_height(beneath)) / -down[:, 2:]
 
 
 def _pressed(s: State) -> np.ndarray:

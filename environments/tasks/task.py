@@ -1,6 +1,6 @@
 """What a task is made of. Every part is a small function of arrays over the n robots of a shard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -8,16 +8,21 @@ from typing import Any, Literal
 import numpy as np
 
 from environments.curriculum import Levels
+from environments.physics.feet import by_body
 from environments.physics.parameters import CONTROL_DT
+from environments.physics.rotations import rotate
 from environments.physics.shapes.capsules import capsules_of
+from environments.physics.shapes.poses import Kinematics
 from environments.physics.simulator import Simulator
-from environments.physics.state import Motion, Start
+from environments.physics.state import Bodies, Motion, Start
 from environments.robots.model import Robot
 from environments.tasks.controllers import Clock, Direct, Trot
 from environments.tasks.ground import Ground
 from environments.tasks.marks import MORE_STEPS, Mark, termination_marks
 from models.errors import unknown
 from models.symmetry import Flip
+from trotline_tracer.arrays import traced
+from trotline_tracer.record import Fields
 
 
 @dataclass(frozen=True)
@@ -37,25 +42,54 @@ class State:
     level: np.ndarray | float = 0.0  # (n,): how hard the curriculum has made the episode, 0..1
     step_height: np.ndarray | float | None = None  # m by which the gait lifts a foot: (n, 1), or one for all
     simulator: Simulator | None = None
-    rows: np.ndarray | None = None  # set just after a reset: the simulator's rows that this state covers
+    fields: Fields | None = None  # these robots' part of the simulator's record
+    time: np.ndarray | float = 0.0  # (n,): s since the episode began
+    variables: Mapping[str, np.ndarray] = field(default_factory=dict)  # (n, ...) each: those that the task declares
+    at_start: bool = False  # no step has been taken, so nothing has touched anything
+
+    @cached_property
+    def bodies(self) -> Bodies:
+        """Every body's pose and velocity."""
+        return (self.simulator.feet.kinematics if self.simulator else Kinematics(self.robot)).bodies(self.motion)
 
     @cached_property
     def contact_force(self) -> np.ndarray:
         """(n, bodies, 3) in N, in the world frame: the ground's force on each of `robot.bodies`; 0 at a reset."""
-        if self.simulator is None or self.rows is not None:
-            return np.zeros((len(self.command), len(self.robot.bodies), 3))
-        return self.simulator.contact_forces()
+        return by_body(self.robot, self._forces)
 
     @property
     def foot_force(self) -> np.ndarray:
         """(n, legs, 3): the ground's force on each leg's last body, which is the foot with its shin."""
         return self.contact_force[:, [leg.joints[-1] + 1 for leg in self.robot.legs]]
 
+    @property
+    def sole_force(self) -> np.ndarray:
+        """(n, legs, 3): the part of `foot_force` that acts on the foot itself."""
+        return self._forces[:, len(self.robot.bodies) :]
+
+    @property
+    def shin_force(self) -> np.ndarray:
+        """(n, legs, 3): the rest of it."""
+        return self._forces[:, [leg.joints[-1] + 1 for leg in self.robot.legs]]
+
+    @property
+    def down(self) -> np.ndarray:
+        """(n, 3): gravity's direction in the world frame. The ground is level in that frame, so a slope tilts this."""
+        if self.simulator and self.fields:
+            return self.simulator.terrain.down_in(self.fields)
+        return rotate(self.motion.rotation, self.motion.gravity)
+
     def ground_height(self, points: np.ndarray) -> np.ndarray:
         """(n, k): beneath (n, k, 2) points in the world."""
-        if self.simulator is None:
-            return np.zeros(points.shape[:2])
-        return self.simulator.ground_height(points, slice(None) if self.rows is None else self.rows)
+        if self.simulator and self.fields:
+            return self.simulator.terrain.height_in(self.fields, traced(points))
+        return np.zeros(points.shape[:2])
+
+    @cached_property
+    def _forces(self) -> np.ndarray:
+        if self.simulator and self.fields and not self.at_start:
+            return self.simulator.backend.contact_forces(self.fields)
+        return np.zeros((len(self.command), len(self.robot.bodies) + len(self.robot.legs), 3))
 
 
 Term = Callable[[State], np.ndarray]
@@ -76,6 +110,29 @@ class Metric:
     # Over an episode: "settled" is the mean without the first second after each command. Over several episodes,
     # "max" stays the largest and the others are averaged.
     reduce: Reduction = "mean"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A task's own memory, which terms read as `s.variables[name]`.
+
+    `update` gives its next value. It runs after the step's rewards, terminations and metrics, and before its
+    observations.
+    """
+
+    initial: float | Sequence[float] | np.ndarray = 0.0  # of one robot, unless `reset` gives it in `Start.variables`
+    update: Term | None = None  # returns (n, *initial's shape)
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    """A variable that sums up the physics steps of the last control step. It is 0 as an episode begins.
+
+    In the state that `term` gets, `previous` is one physics step old, and `dt` is that step's length.
+    """
+
+    term: Term  # returns (n, ...)
+    reduce: Literal["mean", "sum", "max", "min"] = "mean"
 
 
 @dataclass(frozen=True)
@@ -182,6 +239,7 @@ class Task:
     curriculum: Levels | None = None  # without one, episodes are at any level from the start
     self_collision: bool = False
     manifest: dict[str, Any] = field(default_factory=dict)  # further entries for the export's
+    variables: dict[str, Variable | Accumulator] = field(default_factory=dict)
 
     def at_its_easiest(self) -> "Task":
         command = replace(self.command, ranges=self.command.ranges | self.command.easiest, easiest={})

@@ -97,7 +97,7 @@ def height_over_feet(s: State) -> np.ndarray:
 
 def limb_overlap(s: State) -> np.ndarray:
     """The penetration depth between two legs, or a leg and the trunk."""
-    return s.simulator.self_overlap() if s.simulator and s.rows is None else np.zeros(len(s.command))
+    return s.simulator.self_overlap(s.fields) if s.simulator and not s.at_start else np.zeros(len(s.command))
 
 
 # Rewards
@@ -178,9 +178,8 @@ def slip(s: State) -> np.ndarray:
 
 def clearance(s: State) -> np.ndarray:
     """Swinging feet that are lower than the gait asks: they would catch on the ground."""
-    height = s.robot.gait.clearance if s.step_height is None else s.step_height
-    if np.min(height) < (least := 0.1 * s.robot.gait.clearance):  # a command may ask for no lift at all
-        height = np.maximum(height, least)
+    usual = s.robot.gait.clearance
+    height = np.maximum(usual if s.step_height is None else s.step_height, 0.1 * usual)  # a command may ask for none
     return _square(np.maximum(0.7 * s.lift - s.motion.foot_height / height, 0))
 
 

@@ -1,117 +1,107 @@
-"""The running parts of a task in a shard: its current commands and its episodes' metrics."""
+"""The running parts of a task: its current commands and its episodes' metrics. Their state is in the record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from environments.outcomes import Outcome, Outcomes
+from environments.outcomes import Outcomes
 from environments.physics.parameters import CONTROL_DT
 from environments.tasks.task import Command, Metric, State
+from trotline_tracer import noise
+from trotline_tracer.arrays import may_hold
+from trotline_tracer.record import Fields
 
 SETTLING_SECONDS = 1.0
 HEADING_GAIN = 2.0  # rad/s of yaw rate for each rad off course
 
 
 class Commands:
-    def __init__(
-        self,
-        command: Command,
-        count: int,
-        rng: np.random.Generator,
-        evaluation: bool,
-        fixed: Sequence[float] | None,
-        dt: float = CONTROL_DT,
-    ) -> None:
-        self._command, self._rng, self._evaluation, self._fixed = command, rng, evaluation, fixed
+    """`command_age` counts the steps taken under a command, and a new one is drawn once that reaches `command_steps`."""
+
+    def __init__(self, command: Command, evaluation: bool, dt: float = CONTROL_DT) -> None:
+        self._command, self._evaluation, self._dt, self._names = command, evaluation, dt, list(command.ranges)
         self._low, self._high = np.array(list(command.ranges.values()), float).T
-        self._dt, self._names = dt, list(command.ranges)
         self._easiest = np.array(list((command.ranges | command.easiest).values()), float).T
-        self.level = np.ones(count)
-        self._heading = np.zeros(count)  # NaN until the first step of a command
-        self._is_steered = np.zeros(count, bool)
-        self._moves = np.flatnonzero([name in command.moves for name in command.ranges])
-        self.values = np.zeros((count, len(command.ranges)), np.float32)
-        self.age = np.zeros(count, int)  # steps taken under the current command
-        self._lifetime = np.full(count, np.inf)
+        self._moves = np.array([name in command.moves for name in command.ranges])
 
-    def draw(self, rows: np.ndarray) -> None:
-        self.age[rows] = 0
-        if self._fixed is None:
-            self.values[rows] = self._random(rows)
-            self._lifetime[rows] = self._rng.uniform(*self._command.seconds, len(rows)) / self._dt
-        else:
-            self.values[rows] = self._fixed
+    def begin(self, s: Fields) -> None:
+        s.update(**self._drawn(s), command_age=np.zeros(len(s)), heading=np.zeros(len(s)))
+        self._steer(s)
 
-    def advance(self) -> None:
-        self.age += 1
-        if len(due := np.flatnonzero(self.age >= self._lifetime)):
-            self.draw(due)
+    def hold(self, s: Fields, values: np.ndarray) -> None:
+        """Until the episode ends."""
+        s.update(command=values, command_steps=np.inf, is_steered=0.0)
 
-    def steer(self, rotation: np.ndarray) -> None:
-        """Turn the headings that are held into yaw rates. `rotation` is of all the trunks."""
-        if len(rows := np.flatnonzero(self._is_steered)):
-            yaw, column = np.arctan2(rotation[rows, 1, 0], rotation[rows, 0, 0]), self._names.index("yaw_rate")
-            self._heading[rows] = heading = np.where(np.isnan(self._heading[rows]), yaw, self._heading[rows])
-            error = (heading - yaw + np.pi) % (2 * np.pi) - np.pi
-            self.values[rows, column] = np.clip(HEADING_GAIN * error, self._low[column], self._high[column])
+    def advance(self, s: Fields) -> None:
+        age = s["command_age"] + 1
+        if may_hold(is_due := age >= s["command_steps"]):
+            drawn = self._drawn(s)
+            s.update(**{name: np.where(is_due, new.T, s[name].T).T for name, new in drawn.items()})
+        s.update(command_age=np.where(is_due, 0.0, age))
+        self._steer(s)
 
-    def _random(self, rows: np.ndarray) -> np.ndarray:
-        command, count, low, high = self._command, len(rows), self._low, self._high
+    def _steer(self, s: Fields) -> None:
+        """Turn the headings that are held into yaw rates."""
+        if not ((self._command.holds_heading or self._command.ahead) and may_hold(is_steered := s["is_steered"] > 0)):
+            return
+        yaw, column = np.arctan2(s["rotation"][:, 1, 0], s["rotation"][:, 0, 0]), self._names.index("yaw_rate")
+        heading = np.where(s["command_age"] == 0, yaw, s["heading"])
+        error = (heading - yaw + np.pi) % (2 * np.pi) - np.pi
+        rate = np.clip(HEADING_GAIN * error, self._low[column], self._high[column])
+        is_set = is_steered[:, None] & self._is("yaw_rate")
+        s.update(heading=heading, command=np.where(is_set, rate[:, None], s["command"]))
+
+    def _drawn(self, s: Fields) -> dict[str, np.ndarray]:
+        command, low, high, moves = self._command, self._low, self._high, self._moves
         if command.easiest:
-            low, high = (a + self.level[rows, None] * (b - a) for a, b in zip(self._easiest, (low, high), strict=True))
-        values = low + (high - low) * self._rng.random((count, len(self._low)))
-        if presets := list(command.presets.values()):
-            chosen = self._rng.integers(len(presets), size=count)
-            for number, preset in enumerate(presets):
-                for name, value in preset.items():
-                    values[chosen == number, self._names.index(name)] = value
-        self._is_steered[rows], self._heading[rows] = command.holds_heading, np.nan
-        if not self._evaluation and len(self._moves):
-            kind, pick = self._rng.random((2, count, 1))
-            is_picked = (pick * len(self._moves)).astype(int) == np.arange(len(self._moves))
-            still, single = self._command.still, self._command.single
-            values[:, self._moves] *= (kind >= still + single) | ((kind >= still) & is_picked)
+            low, high = (a + s["level"][:, None] * (b - a) for a, b in zip(self._easiest, (low, high), strict=True))
+        lifetime, preset, kind, pick, shares = np.split(noise.uniform(s, "command", 4 + len(moves)), [1, 2, 3, 4], axis=1)
+        values, is_steered = low + (high - low) * shares, np.full(len(s), command.holds_heading)
+        for number, fixed in enumerate(command.presets.values()):
+            is_set = (np.floor(preset * len(command.presets)) == number) & self._is(*fixed)
+            values = np.where(is_set, [fixed.get(name, 0.0) for name in self._names], values)
+        if not self._evaluation and moves.any():
+            is_picked = np.floor(pick * moves.sum()) == np.cumsum(moves) - 1
+            is_kept = (kind >= command.still + command.single) | ((kind >= command.still) & is_picked)
+            values = np.where(is_kept | ~moves, values, 0.0)
             if command.ahead:
-                is_ahead, forward = kind[:, 0] > 1 - command.ahead, self._names.index("forward")
-                values[np.ix_(is_ahead, self._moves)] = 0.0
-                values[is_ahead, forward] = (high[..., forward] * (1 - pick[:, 0] ** 2 / 2))[is_ahead]
-                self._is_steered[rows] |= is_ahead
-        return values + 0.0  # no negative zeros
+                is_ahead, straight = kind > 1 - command.ahead, high * (1 - pick**2 / 2) * self._is("forward")
+                values = np.where(is_ahead & (moves | self._is("forward")), straight + 0.0, values)
+                is_steered = is_steered | is_ahead[:, 0]
+        shortest, longest = command.seconds
+        steps = (shortest + (longest - shortest) * lifetime[:, 0]) / self._dt
+        return {"command": values, "command_steps": steps, "is_steered": is_steered}
+
+    def _is(self, *names: str) -> np.ndarray:
+        return np.isin(self._names, names)
 
 
 class Scores:
-    def __init__(self, metrics: Mapping[str, Metric], count: int, dt: float = CONTROL_DT) -> None:
-        self._metrics, self._settling = metrics, round(SETTLING_SECONDS / dt)
-        self._totals = np.zeros((len(metrics), count))
-        self._steps, self._settled_steps = np.zeros((2, count), int)
+    def __init__(self, metrics: Mapping[str, Metric], dt: float = CONTROL_DT) -> None:
+        self.metrics, self._settling = metrics, round(SETTLING_SECONDS / dt)
 
-    def reset(self, rows: np.ndarray) -> None:
-        for total, metric in zip(self._totals, self._metrics.values(), strict=True):
-            total[rows] = -np.inf if metric.reduce == "max" else 0
-        self._steps[rows] = self._settled_steps[rows] = 0
+    def begin(self, s: Fields) -> None:
+        first = [-np.inf if metric.reduce == "max" else 0.0 for metric in self.metrics.values()]
+        s.update(totals=np.tile([0.0, 0.0, *first], (len(s), 1)))  # after the counts of steps, and of settled ones
 
-    def add(self, state: State, command_age: np.ndarray) -> None:
-        settled = command_age >= self._settling
-        self._steps += 1
-        self._settled_steps += settled
-        for total, metric in zip(self._totals, self._metrics.values(), strict=True):
+    def add(self, s: Fields, state: State) -> None:
+        is_settled, (steps, settled_steps, *totals) = s["command_age"] >= self._settling, s["totals"].T
+        for number, (total, metric) in enumerate(zip(totals, self.metrics.values(), strict=True)):
             value = metric.term(state)
             if metric.reduce == "max":
-                np.maximum(total, value, out=total)
+                totals[number] = np.maximum(total, value)
             elif metric.reduce == "last":
-                total[:] = value
+                totals[number] = value
             else:
-                total += value * settled if metric.reduce == "settled" else value
+                totals[number] = total + (value * is_settled if metric.reduce == "settled" else value)
+        s.update(totals=np.stack([steps + 1, settled_steps + is_settled, *totals], axis=1))
 
-    def outcomes(self, rows: np.ndarray) -> Outcomes:
+    def outcomes(self, s: Fields) -> Outcomes:
         """An episode that ended before any command had settled has no "settled" figures."""
-        steps = {"mean": self._steps[rows], "settled": self._settled_steps[rows]}
-        columns, lacking = dict(zip(self._metrics, self._totals[:, rows], strict=True)), {}
-        for name, metric in self._metrics.items():
+        all_steps, settled_steps, *totals = s["totals"].T.astype(float)
+        steps, columns, lacking = {"mean": all_steps, "settled": settled_steps}, {}, {}
+        for (name, metric), total in zip(self.metrics.items(), totals, strict=True):
+            columns[name] = total
             if metric.reduce in steps:
-                columns[name] /= np.maximum(steps[metric.reduce], 1)
-                lacking[name] = steps[metric.reduce] == 0
-        return Outcomes(len(rows), columns, lacking)
-
-    def of(self, row: int) -> Outcome:
-        return self.outcomes(np.array([row]))[0]
+                columns[name], lacking[name] = total / np.maximum(steps[metric.reduce], 1), steps[metric.reduce] == 0
+        return Outcomes(len(s), columns, lacking)

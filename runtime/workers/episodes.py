@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from environments.adr import BOUNDARY_TEST, UNIFORM, Ranges, SamplingMix
+from environments.adr import BOUNDARY_TEST, UNIFORM, Given, Ranges, SamplingMix
 from environments.base import Env, Shard, Step
 from environments.outcomes import Outcomes
 from models.errors import NonFiniteError
@@ -13,6 +13,7 @@ from warehouse.stopwatch import spent
 
 LONGEST_WAIT = 2_000  # steps that a cohort waits for a test: with no time limit, one may never end
 _NONE = np.zeros(0)
+_NO_TEST = np.array((-1, 0, 0, 0), BOUNDARY_TEST)
 
 
 class Episodes:
@@ -37,7 +38,7 @@ class Episodes:
         self._env, self._rng, self._mix = env, rng, mix
         self.ranges, self.test_prob, self.cohort = ranges, test_prob, cohort
         self._finished: list[np.ndarray] = []
-        self._running = np.full(count, np.array((-1, 0, 0, 0), BOUNDARY_TEST))
+        self._running = np.full(count, _NO_TEST)
         self.shard: Shard = env.build(count, rng, evaluation, alive)
         self.shard.set_max_levels(reach or {})
         self._returns = np.zeros(count)
@@ -47,6 +48,7 @@ class Episodes:
         self._unreported_began = self.reported_began = _NONE  # start steps; the latter for the last step's outcomes
         self._period = 1
         self._unreported = list[Outcomes]()
+        self._prepared = np.zeros(0, BOUNDARY_TEST)  # of the episodes that are left in the shard's pool
         self.observation = self._reset(np.arange(count))
 
     def stagger(self) -> None:
@@ -107,12 +109,26 @@ class Episodes:
         return step, outcomes
 
     def _reset(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) > self.shard.pool_size:
+            values, self._running[rows] = self._drawn(len(rows))
+            return self._checked(self.shard.reset(rows, values), "at a reset")
+        if not len(self._prepared):
+            values, self._prepared = self._drawn(self.shard.pool_size)
+            self.shard.prepare(values)
+        served, rest = np.split(rows, [len(self._prepared)])
+        places = np.arange(len(self._prepared) - len(served), len(self._prepared))
+        self._running[served], self._prepared = self._prepared[places], self._prepared[: places[0]]
+        self._running["cohort"][served] = self.cohort
+        first = self._checked(self.shard.take_prepared(served, places), "at a reset")
+        return np.concatenate([first, self._reset(rest)]) if len(rest) else first
+
+    def _drawn(self, count: int) -> tuple[Given, np.ndarray]:
+        """The randomised values of new episodes, and their boundary tests."""
         if (varied := self._env.randomization) is None:
-            return self._checked(self.shard.reset(rows), "at a reset")
-        values, tests = varied.draw(self.ranges or varied.limits, len(rows), self._rng, self.test_prob, self._mix)
+            return None, np.full(count, _NO_TEST)
+        values, tests = varied.draw(self.ranges or varied.limits, count, self._rng, self.test_prob, self._mix)
         tests["cohort"] = self.cohort
-        self._running[rows] = tests
-        return self._checked(self.shard.reset(rows, values), "at a reset")
+        return values, tests
 
     def _checked(self, observation: np.ndarray, when: str) -> np.ndarray:
         if not np.isfinite(observation).all():

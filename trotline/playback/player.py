@@ -20,12 +20,11 @@ from environments.gym.shard import GymShard
 from environments.legged.env import LeggedEnv
 from environments.legged.randomization_limits import drawn_physics, parameters_for
 from environments.legged.stepping.shard import LeggedShard
-from environments.physics.parameters import Physics
+from environments.physics.parameters import WIDEST, Physics
 from environments.physics.rotations import rotate
 from environments.physics.simulator import Simulator
 from environments.physics.state import Motion
 from environments.tasks.task import Command
-from environments.tasks.tracking import Commands
 from models.actor import Actor
 from models.backends.ops import NUMPY
 from models.errors import InputError, NonFiniteError
@@ -87,19 +86,12 @@ class Playback(ABC):
     def _after(self, step: Step) -> None: ...
 
 
-class _HeldCommands(Commands):
-    def draw(self, rows: np.ndarray) -> None:
-        """The values are the viewer's to change."""
-
-
 class _SteeredShard(LeggedShard):
-    """A shard of one robot for the viewer. A trial sets its own commands, unless they are `held`."""
+    """A shard of one robot for the viewer, which changes `command`. A trial sets its own, unless that is `held`."""
 
     def __init__(self, env: LeggedEnv, rng: np.random.Generator, trial: str, held: bool) -> None:
-        super().__init__(env, 1, rng, evaluation=True, trial=trial)
-        if held:
-            self._commands = _HeldCommands(self._task.command, 1, rng, True, None)
-        self.command = self._commands.values[0]
+        super().__init__(env, 1, rng, True, env.built_task.in_trial(trial) if trial else None, WIDEST)
+        self.command, self._is_held = np.zeros(len(env.interface.command.ranges), np.float32), held
         self.levels: dict[str, float] = {}  # the physical parameters that the viewer has set
         self._as_described = self._nominal.take(_ROW)
         self._limp = (
@@ -108,12 +100,27 @@ class _SteeredShard(LeggedShard):
 
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
         drawn = {name: column for name, column in self._columns().items() if name in as_columns(values)}
+        self._pass_command()
         first = super().reset(rows, as_columns(values) | drawn)
         if self.levels:  # apply them again, since a curriculum narrows the drawn values
             self._apply_levels()
         for _ in range(self._limp):
             self.simulator.step_limp()
-        return self._observe(self.resting_state()) if self._limp or self.levels else first
+        first = self.begin(rows) if self._limp or self.levels else first
+        if not self._is_held:
+            self.command[:] = self.record["command"][0]
+        return first
+
+    def sent(self, actions: np.ndarray) -> np.ndarray:
+        self._pass_command()
+        return super().sent(actions)
+
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray | None, *exported: np.ndarray) -> Step:
+        self._pass_command()
+        step = super().step_nudged(actions, nudge, *exported)
+        if not self._is_held:
+            self.command[:] = self.record["command"][0]
+        return step
 
     def set_level(self, name: str, level: float) -> None:
         self.levels[name] = level
@@ -131,6 +138,10 @@ class _SteeredShard(LeggedShard):
                 found.append(position + np.column_stack([lattice, sensor.term(self.resting_state())[0]]) @ axes)
         return np.concatenate(found)
 
+    def _pass_command(self) -> None:
+        if self._is_held:
+            self.hold(_ROW, self.command[None])
+
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: np.array([level]) for name, level in self.levels.items()}
 
@@ -142,7 +153,7 @@ class _SteeredShard(LeggedShard):
         if varied:  # a teacher observes them
             nominal = {name: np.array([each.nominal]) for name, each in varied.parameters.items()}
             is_set = [name in self.levels for name in nominal]
-            self._drawn[:, is_set] = varied.scaled(nominal | self._columns())[:, is_set]
+            self.record.update(drawn=np.where(is_set, varied.scaled(nominal | self._columns()), self.record["drawn"]))
 
 
 class RobotPlayback(Playback):
@@ -210,7 +221,7 @@ class RobotPlayback(Playback):
     def shove(self, speed: float | None = None, towards: tuple[float, float] = (0.0, -1.0)) -> None:
         """`towards` is forward and left, in the trunk frame."""
         direction = self.motion.rotation[:, :, :2] @ towards * (1, 1, 0)
-        self.simulator.backend.kick(_ROW, (self.usual_push if speed is None else speed) * direction)
+        self.simulator.kick(_ROW, (self.usual_push if speed is None else speed) * direction)
 
     def picture(self, size: Size) -> np.ndarray:
         return self.simulator.render(0, *size, azimuth=self.azimuth + self.orbit)

@@ -9,16 +9,11 @@ import numpy as np
 
 from environments.correction import total_nudge
 from environments.legged.env import LeggedEnv
-from environments.legged.stepping.origins import TerrainOrigins, field_of
-from environments.legged.stepping.sensing import SensorReader
+from environments.legged.stepping.shard import LeggedShard
 from environments.physics.motors import droop_of, share_at_speed
 from environments.physics.parameters import CONTROL_DT, Engine, Physics
-from environments.physics.simulator import Simulator
-from environments.physics.state import Motion
-from environments.robots.model import SENSORS, Robot
-from environments.tasks.task import Command, State, Task
-from environments.tasks.tracking import Commands, Scores
-from models.backends.ops import NUMPY
+from environments.robots.model import Robot
+from environments.tasks.task import Command, Task
 from models.export.verification import load_onnx
 
 Held = tuple[float, ...]  # a command that lasts a whole episode
@@ -83,137 +78,80 @@ def held_commands(command: Command) -> list[Held]:
 
 def play(group: Group, candidate: Candidate, env: LeggedEnv, engine: Engine) -> list[Episode]:
     """One episode for each of the group's commands. A worker runs this."""
-    rng, count, whole = np.random.default_rng(group.seed), len(group.commands), env.built_task
+    count, whole = len(group.commands), env.built_task
     task = whole.in_trial(group.trial) if group.trial else whole.at_its_easiest()
-    origins = TerrainOrigins(task, field_of(task, env.robot), count, rng, None if group.trial else 0.0)
-    with closing(origins.simulator(env.robot, engine)) as simulator, np.errstate(invalid="ignore", over="ignore"):
-        exam = _ExamGroup(group, candidate, env, task, origins, simulator, rng)
-        for _ in range(round(whole.all_trials()[group.trial].limp * task.control_rate) if group.trial else 0):
-            simulator.step_limp()
-        exam.begin()
+    setting = replace(env, engine=engine, physics=group.physics, rewards={}, command=None)
+    setting = replace(setting, level=None if group.trial else 0.0, randomization=env.nominal().randomization)
+    shard = LeggedShard(setting, count, np.random.default_rng(group.seed), True, task)
+    with closing(shard), np.errstate(invalid="ignore", over="ignore"):
+        for row, held in enumerate(group.commands):
+            if held is not None:
+                shard.hold(np.array([row]), np.array([held]))
+        observation = shard.reset(np.arange(count))
+        if limp := round(whole.all_trials()[group.trial].limp * task.control_rate) if group.trial else 0:
+            for _ in range(limp):
+                shard.simulator.step_limp()
+            observation = shard.begin(np.arange(count))
+        exam = _ExamGroup(candidate, env, shard, list(task.terminations), observation)
         for _ in range(max(round(task.seconds * task.control_rate), 1)):
             exam.step()
             if not exam.running.any():
                 break
-        return exam.episodes()
+        return exam.episodes(group.commands)
 
 
 class _ExamGroup:
     """A group under way. A robot whose episode has ended holds its standing pose, and counts no more."""
 
     def __init__(
-        self,
-        group: Group,
-        candidate: Candidate,
-        env: LeggedEnv,
-        task: Task,
-        origins: TerrainOrigins,
-        simulator: Simulator,
-        rng: np.random.Generator,
+        self, candidate: Candidate, env: LeggedEnv, shard: LeggedShard, terminations: list[str], observation: np.ndarray
     ) -> None:
-        self._group, self._env, self._task, self._simulator, self._rng = group, env, task, simulator, rng
-        count = len(group.commands)
+        self._env, self._shard, self._terminations, self._observation = env, shard, terminations, observation
         self._model, self._inputs = load_onnx(candidate.onnx), candidate.inputs
-        self._state = np.zeros((count, candidate.inputs["state"]), np.float32)
-        self._controller = env.interface.controller
-        self._origins, self._sensors = origins, SensorReader(task, count, rng)
-        self._random = Commands(task.command, count, rng, True, None, self._controller.dt)
-        self._random.level = origins.level
-        self._is_held = np.array([held is not None for held in group.commands])
-        self._held = np.array([held or (0,) * len(task.command.ranges) for held in group.commands], np.float32)
-        self._scores = Scores(task.metrics, count, self._controller.dt)
+        self._state = np.zeros((len(observation), candidate.inputs["state"]), np.float32)
         self._steps: list[tuple[np.ndarray, ...]] = []  # the fields of `Trace`, for all rows
-        self._ended: dict[int, tuple[dict[str, float], set[str], int]] = {}  # metrics, endings and length, by row
-        self.running = np.ones(count, bool)
-
-        rows = np.arange(count)
-        self._place(rows)
-        self._random.draw(rows)
-        self._scores.reset(rows)
-
-    def begin(self) -> None:
-        """The controller starts here."""
-        motion, rows = self._simulator.motion, np.arange(len(self.running))
-        self._origin = motion.position.copy()
-        command, action, lift = 0 * self._held, 0 * motion.joint_pos, 0 * motion.foot_height
-        self._readings = self._sensors.read(replace(self._state_of(motion, command, action, action, lift), rows=rows))
+        self._ended: dict[int, tuple[dict[str, float], dict[str, bool], int]] = {}  # metrics, endings and length
+        self.running = np.ones(len(observation), bool)
 
     def step(self) -> None:
-        simulator, controller, robot = self._simulator, self._controller, self._env.robot
-        self._random.steer(simulator.motion.rotation)
-        command = np.where(self._is_held[:, None], self._held, self._random.values).astype(np.float32)
-        before, previous, sensed = self._state[:, : controller.state_size], simulator.motion, simulator.sense()
-        readings = sensed | self._readings | {"command": command, "state": self._state}
-        outputs = self._model({name: np.asarray(readings[name], np.float32) for name in self._inputs})
+        env, shard, controller = self._env, self._shard, self._env.interface.controller
+        readings = {name: self._observation[:, columns] for name, columns in env.spaces.slices().items()}
+        readings |= {"joint_pos": shard.record["sensed_pos"], "command": shard.record["command"], "state": self._state}
+        outputs = self._model({name: np.ascontiguousarray(readings[name], np.float32) for name in self._inputs})
         self._state = outputs["next_state"]
-
-        self._end_diverged(~np.isfinite(outputs["joint_target"].sum(axis=1)))
-        targets = np.where(self.running[:, None], outputs["joint_target"], robot.default_pose)
-        simulator.step(targets, self._nudge(sensed, targets))
-        motion = simulator.motion
-        broken = ~(np.abs(np.hstack([motion.position, motion.velocity, motion.joint_vel])) < _ABSURD).all(axis=1)
-        self._end_diverged(broken)
+        self._end(~np.isfinite(outputs["joint_target"].sum(axis=1)), diverged=True)
 
         # The file's own state says what its actor did, which the task's terms may ask.
-        after = self._state[:, : controller.state_size]
-        action, stepping = controller.last_action(after), after[:, 1]
-        lift = controller.drive(NUMPY, action, command, before)[1]
-        eased = controller.eased(NUMPY, command, before)
-        state = self._state_of(previous, eased, action, controller.last_action(before), lift)
-        self._readings = self._sensors.read(state)
-        self._scores.add(state, np.where(self._is_held, len(self._steps), self._random.age))
-        self._random.advance()
-        self._steps.append((targets, motion.torque, motion.joint_vel, motion.height, motion.foot_height, stepping))
+        is_running = self.running[:, None]
+        control = np.where(is_running, self._state[:, : controller.state_size], 0.0)
+        targets = np.where(is_running, outputs["joint_target"], env.robot.default_pose)
+        nudge = np.where(is_running, total_nudge(env, self._observation, targets), 0.0) if env.corrections else None
+        step = shard.step_nudged(controller.last_action(control), nudge, targets, control)
+        motion, self._observation = shard.simulator.motion, step.observation
 
-        hits = {name: np.asarray(term(state), bool) for name, term in self._task.terminations.items()}
-        left = self._origins.has_left(motion.position)
-        for row in np.flatnonzero(self.running & np.any([broken, left, *hits.values()], axis=0)).tolist():
-            self._end(row, {name for name, hit in hits.items() if hit[row]})
+        broken = ~(np.abs(np.hstack([motion.position, motion.velocity, motion.joint_vel])) < _ABSURD).all(axis=1)
+        self._end(broken, diverged=True)
+        self._steps.append((targets, motion.torque, motion.joint_vel, motion.height, motion.foot_height, control[:, 1]))
+        self._end(step.ended)
         if broken.any():
-            self._place(np.flatnonzero(broken))
+            self._observation[broken] = shard.reset(np.flatnonzero(broken))
 
-    def episodes(self) -> list[Episode]:
-        for row in np.flatnonzero(self.running).tolist():
-            self._end(row, set())
+    def episodes(self, commands: Sequence[Held | None]) -> list[Episode]:
+        self._end(self.running)
         columns = [np.array(column, np.float32) for column in zip(*self._steps, strict=True)]
-        episodes = []
-        for row, held in enumerate(self._group.commands):
-            metrics, causes, length = self._ended[row]
-            endings = {name: name in causes for name in (*self._task.terminations, "diverged")}
-            episodes.append(Episode(held, metrics, endings, Trace(*(each[:length, row].copy() for each in columns))))
-        return episodes
+        return [
+            Episode(held, metrics, endings, Trace(*(each[:length, row].copy() for each in columns)))
+            for row, held in enumerate(commands)
+            for metrics, endings, length in [self._ended[row]]
+        ]
 
-    def _place(self, rows: np.ndarray) -> None:
-        self._simulator.reset(rows, self._origins.begin(rows, self._env.robot), [self._group.physics] * len(rows))
-
-    def _state_of(
-        self, previous: Motion, command: np.ndarray, action: np.ndarray, previous_action: np.ndarray, lift: np.ndarray
-    ) -> State:
-        controller, simulator = self._controller, self._simulator
-        return State(
-            self._env.robot, simulator.motion, previous, command, action, previous_action, lift, self._state[:, 1],
-            self._origin, controller.dt, self._origins.level, controller.step_height(command), simulator,
-        )  # fmt: skip
-
-    def _nudge(self, sensed: dict[str, np.ndarray], targets: np.ndarray) -> np.ndarray | None:
-        """What the environment's corrections add. They read only the sensors' columns of an observation."""
-        if not self._env.corrections:
-            return None
-        spaces = self._env.spaces
-        observation = np.zeros((len(targets), spaces.size), np.float32)
-        for name, columns in spaces.slices().items():
-            if name in SENSORS:
-                observation[:, columns] = sensed[name]
-        return np.where(self.running[:, None], total_nudge(self._env, observation, targets), 0.0)
-
-    def _end_diverged(self, broken: np.ndarray) -> None:
-        for row in np.flatnonzero(broken & self.running).tolist():
-            self._end(row, {"diverged"})
-
-    def _end(self, row: int, causes: set[str]) -> None:
-        metrics = self._scores.of(row) if self._steps else {}
-        self._ended[row] = (metrics, causes, len(self._steps))
-        self.running[row] = False
+    def _end(self, which: np.ndarray, diverged: bool = False) -> None:
+        """The metrics of an episode that diverged mean nothing."""
+        for row in np.flatnonzero(which & self.running).tolist():
+            metrics = {} if diverged else self._shard.outcome(row)
+            endings = {name: bool(metrics.pop(f"{name}_rate", False)) for name in self._terminations}
+            self._ended[row] = (metrics, endings | {"diverged": diverged}, len(self._steps))
+            self.running[row] = False
 
 
 def figures_of(episodes: Sequence[Episode], robot: Robot, task: Task, physics: Physics) -> dict[str, float]:

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from environments.physics.parameters import Engine
-from environments.physics.simulator import Simulator
 from environments.physics.state import Start
 from environments.robots.model import Robot
 from environments.tasks.ground import Field
 from environments.tasks.task import Task
 from models.errors import InputError
+from trotline_tracer.record import Fields
 
 _SCATTER = 0.5  # of the standing height: how far from a tile's middle a robot may start
 _built: dict[str, Field] = {}  # the last one, by its digest: every shard of a process shares it
@@ -52,54 +51,45 @@ def field_of(task: Task, robot: Robot, digest: str | None = None) -> Field | Non
 
 
 class TerrainOrigins:
-    """Arrays are by row. With `fixed_level`, every episode is at that level."""
+    """With `fixed_level`, every episode is at that level."""
 
-    def __init__(
-        self, task: Task, field: Field | None, count: int, rng: np.random.Generator, fixed_level: float | None
-    ) -> None:
-        self._task, self._field, self._rng, self._fixed_level = task, field, rng, fixed_level
+    def __init__(self, task: Task, field: Field | None, rng: np.random.Generator, fixed_level: float | None) -> None:
+        self._task, self.field, self._rng, self._fixed_level = task, field, rng, fixed_level
         self._types = terrain_types_of(task)
-        self._has_levels = has_levels(task)
         self.max_levels: Mapping[str, float] = {}  # by terrain type; empty where episodes are at any level
-        self.level = np.zeros(count)
-        self._type = np.zeros(count, int)
-        self._is_at_frontier = np.zeros(count, bool)
-        self._centre = np.zeros((count, 2))
 
-    def simulator(self, robot: Robot, engine: Engine) -> Simulator:
-        task, grid = self._task, self._field.grid if self._field else None
-        options = {"grid": grid, "control_rate": task.control_rate, "self_collision": task.self_collision}
-        return Simulator(robot, engine, len(self.level), self._rng, **options)  # type: ignore[arg-type]
+    def draw(self, count: int, robot: Robot) -> tuple[Start, dict[str, np.ndarray]]:
+        """New episodes, and their fields. The task's starting positions count from the middle of their tiles."""
+        start = self._task.reset(robot, count, self._rng)
+        fields = {name: np.zeros(count) for name in ("level", "terrain_type", "at_frontier")}
+        if has_levels(self._task):
+            fields |= self._levels(count)
+        if self.field is None:
+            return start, fields
+        levels = self.field.centres.shape[1]
+        tile = np.minimum(fields["level"] * (levels - 1) + self._rng.random(count), levels - 1)
+        centre = self.field.centres[fields["terrain_type"], tile.astype(int)]
+        scatter = _SCATTER * robot.height * self._rng.uniform(-1, 1, (count, 2))
+        position = centre + (scatter if start.position is None else start.position)
+        return replace(start, position=position), fields | {"tile_centre": centre}
 
-    def begin(self, rows: np.ndarray, robot: Robot) -> Start:
-        """Draw new episodes for these rows. The task's starting positions count from the middle of their tiles."""
-        start = self._task.reset(robot, len(rows), self._rng)
-        if self._has_levels:
-            self._draw_levels(rows)
-        if self._field is None:
-            return start
-        centres = self._field.centres
-        tile = np.minimum(self.level[rows] * (centres.shape[1] - 1) + self._rng.random(len(rows)), centres.shape[1] - 1)
-        self._centre[rows] = centres[self._type[rows], tile.astype(int)]
-        scatter = _SCATTER * robot.height * self._rng.uniform(-1, 1, (len(rows), 2))
-        return replace(start, position=self._centre[rows] + (scatter if start.position is None else start.position))
+    def has_left(self, s: Fields) -> np.ndarray:
+        if self.field is None:
+            return np.zeros(len(s), bool)
+        return (np.abs(s["position"][:, :2] - s["tile_centre"]) > self.field.size / 2).any(axis=1)
 
-    def has_left(self, position: np.ndarray) -> np.ndarray:
-        if self._field is None:
-            return np.zeros(len(position), bool)
-        return (np.abs(position[:, :2] - self._centre) > self._field.size / 2).any(axis=1)
+    def at_frontier(self, s: Fields) -> dict[str, np.ndarray]:
+        """By terrain type: which episodes began at its highest level."""
+        frontier = np.where(s["at_frontier"], s["terrain_type"], -1)
+        return {name: frontier == number for number, name in enumerate(self._types)}
 
-    def at_frontier(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """By terrain type: which of these rows began at its reach."""
-        return {name: self._is_at_frontier[rows] & (self._type[rows] == k) for k, name in enumerate(self._types)}
-
-    def _draw_levels(self, rows: np.ndarray) -> None:
-        self._type[rows] = terrain_type = self._rng.choice(len(self._types), len(rows), p=list(self._types.values()))
+    def _levels(self, count: int) -> dict[str, np.ndarray]:
+        terrain_type = self._rng.choice(len(self._types), count, p=list(self._types.values()))
+        fields = {"terrain_type": terrain_type}
         if self._fixed_level is not None:
-            self.level[rows] = self._fixed_level
-        elif self.max_levels and self._task.curriculum:
-            reach = np.array([self.max_levels.get(name, 0.0) for name in self._types])[terrain_type]
-            self.level[rows] = level = np.clip(self._task.curriculum.draw(reach, self._rng), 0, 1)
-            self._is_at_frontier[rows] = level >= reach
-        else:
-            self.level[rows] = self._rng.random(len(rows))
+            return fields | {"level": np.full(count, self._fixed_level)}
+        if not (self.max_levels and self._task.curriculum):
+            return fields | {"level": self._rng.random(count)}
+        highest = np.array([self.max_levels.get(name, 0.0) for name in self._types])[terrain_type]
+        level = np.clip(self._task.curriculum.draw(highest, self._rng), 0, 1)
+        return fields | {"level": level, "at_frontier": level >= highest}

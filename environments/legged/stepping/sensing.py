@@ -3,33 +3,22 @@
 import numpy as np
 
 from environments.tasks.task import State, Task
+from trotline_tracer import noise
+from trotline_tracer.record import Fields
 
 
-class SensorReader:
-    def __init__(self, task: Task, count: int, rng: np.random.Generator) -> None:
-        self._sensors, self._count, self._rng = task.sensors, count, rng
-        self._lags = {name: round(sensor.delay * task.control_rate) for name, sensor in task.sensors.items()}
-        self._history: dict[str, np.ndarray] = {}  # (lag + 1, n, size), a ring of true values
-        self._bias: dict[str, np.ndarray] = {}
-        self._steps = 0
-
-    def read(self, state: State) -> dict[str, np.ndarray]:
-        """Once after every step, and for the rows of every reset. Until a reading is due, the first one stands."""
-        self._steps += state.rows is None
-        readings = {}
-        for name, sensor in self._sensors.items():
-            true = sensor.term(state)
-            if name not in self._history:
-                self._history[name] = np.zeros((self._lags[name] + 1, self._count, true.shape[1]), np.float32)
-                self._bias[name] = np.zeros(self._history[name].shape[1:], np.float32)
-            history, bias = self._history[name], self._bias[name]
-            if state.rows is None:
-                history[self._steps % len(history)] = true
-                reading = history[(self._steps + 1) % len(history)] + bias
-            else:
-                history[:, state.rows] = true
-                bias[state.rows] = sensor.bias * self._rng.standard_normal(true.shape)
-                reading = true + bias[state.rows]
-            noise = sensor.noise * self._rng.standard_normal(true.shape, np.float32) if sensor.noise else 0
-            readings[name] = reading + noise
-        return readings
+def read_sensors(task: Task, s: Fields, state: State) -> dict[str, np.ndarray]:
+    """Once at the start, and once after every step. Until a reading is due, the first one stands."""
+    readings = {}
+    for name, sensor in task.sensors.items():
+        true, past, bias = sensor.term(state)[:, None] + 0.0, f"sensor_past/{name}", f"sensor_bias/{name}"
+        if state.at_start:
+            line = true.repeat(round(sensor.delay * task.control_rate) + 1, axis=1)
+            s.update(**{bias: sensor.bias * noise.normal(s, bias, true.shape[2])})
+        else:
+            line = np.concatenate([true, s[past]], axis=1)  # a shift register, newest first
+        s.update(**{past: line[:, :-1]})
+        readings[name] = line[:, -1] + s[bias]
+        if sensor.noise:
+            readings[name] = readings[name] + sensor.noise * noise.normal(s, f"sensor/{name}", true.shape[2])
+    return readings

@@ -1,7 +1,8 @@
-"""Robots at their task, stepped together: commands, rewards, endings and observations."""
+"""Robots at their task, stepped together: where their episodes begin, and how they ended."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -12,71 +13,92 @@ from environments.curriculum import PASSED
 from environments.legged.config import LeggedConfig
 from environments.legged.randomization_limits import drawn_physics, move_along_valley, narrowed, spread_friction_load
 from environments.legged.stepping.origins import TerrainOrigins, field_of
-from environments.legged.stepping.sensing import SensorReader
+from environments.legged.stepping.step import TaskStep
+from environments.legged.stepping.tracing import untraceable
 from environments.outcomes import Outcome, Outcomes
 from environments.physics.batch import PhysicsBatch
-from environments.physics.state import Motion
-from environments.robots.model import SENSORS
-from environments.tasks.task import State
-from environments.tasks.tracking import Commands, Scores
-from models.backends.ops import NUMPY
-from models.errors import InputError
+from environments.physics.parameters import Physics
+from environments.physics.simulator import Simulator
+from environments.tasks.task import State, Task
+from trotline_tracer.record import Arrays
 
-ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that resets come in batches
-_ALL = slice(None)
+ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that they end in batches
+FEWEST_FOR_A_POOL = 64  # robots
 
 
 class LeggedShard(Shard):
+    """`task` takes the place of the environment's own, as in a trial. `limits` is as for `Simulator`."""
+
     def __init__(
-        self, env: LeggedConfig, count: int, rng: np.random.Generator, evaluation: bool, trial: str = ""
+        self,
+        env: LeggedConfig,
+        count: int,
+        rng: np.random.Generator,
+        evaluation: bool,
+        task: Task | None = None,
+        limits: Physics | None = None,
     ) -> None:
-        self._env, self._rng, task = env, rng, env.built_task
-        self._controller = env.interface.controller
-        self._task = task = task.in_trial(trial) if trial else task
-        field = field_of(task, env.robot, None if trial else env.ground_sha256)
-        self._commands = Commands(task.command, count, rng, evaluation, env.command, dt := 1 / task.control_rate)
-        self._origins = TerrainOrigins(task, field, count, rng, env.level)
-        self._commands.level = self._origins.level
-        self._sensors = SensorReader(task, count, rng)
-        self._sensed_pos: np.ndarray | None = None  # an export has it only if the robot can read its joints
-        if "joint_pos" in env.robot.sensors:
-            self._sensed_pos = np.zeros((count, len(env.robot.joints)), np.float32)
-        # For speed, training computes only the tracking errors, unless the curriculum reads the metrics.
-        wanted = evaluation or (task.curriculum and task.curriculum.passed)
-        metrics = {name: metric for name, metric in task.metrics.items() if wanted or metric.reduce == "settled"}
-        self._scores = Scores(metrics, count, dt)
-        self._control = np.zeros((count, self._controller.state_size), np.float32)
-        self._steps = np.zeros(count, int)
-        self._origin = np.zeros((count, 3))
-        self._ended: dict[str, np.ndarray] = {}
-        self._drawn = np.zeros((count, len(env.randomization.parameters) if env.randomization else 0), np.float32)
+        self._env, self._rng, self._evaluation = env, rng, evaluation
+        digest, self._task = (None, task) if task else (env.ground_sha256, env.built_task)
+        task = self._task
+        self._origins = TerrainOrigins(task, field := field_of(task, env.robot, digest), rng, env.level)
+        self.simulator = Simulator(
+            env.robot, env.engine, count, rng, grid=field and field.grid, control_rate=task.control_rate,
+            self_collision=task.self_collision, limits=limits or _limits_of(env),
+        )  # fmt: skip
+        self.record = self.simulator.record
+        self.record.declare({"reward_weights": (len(task.rewards),)}, kept=True)
+        self._take(env)
         # Under randomisation, shorter training episodes meet more robots, and give more boundary tests.
         is_halved = env.randomization and not (evaluation or task.ground)  # a tile takes time to cross
-        self._length = round(task.seconds / dt / (2 if is_halved else 1))
-        self._limit = np.full(count, self._length)
-        self._clock = 0
-        self._is_staggered = False
+        self._length = round(task.seconds * task.control_rate / (2 if is_halved else 1))
+        self._clock, self._period, self._flags = 0, 1, (np.zeros(count), np.ones(count))
         self._nominal = PhysicsBatch.of([env.physics], len(env.robot.joints))
-        self.simulator = self._origins.simulator(env.robot, env.engine)
+        self._held = np.full((count, len(task.command.ranges)), np.nan if env.command is None else env.command)
+        self._variables: Arrays = {}  # from the last reset
+        self._prepared = np.zeros(0)  # the first observations of the pool's robots
 
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
-        env = self._env
+        env, varied = self._env, self._env.randomization
         physics = self._nominal.repeated(len(rows))
-        start = self._origins.begin(rows, env.robot)
-        if (values := as_columns(values)) and env.randomization:
+        start, fields = self._origins.draw(len(rows), env.robot)
+        fields["drawn"] = np.zeros((len(rows), len(varied.parameters) if varied else 0))
+        if (values := as_columns(values)) and varied:
             if levels := self._task.curriculum:
-                values = narrowed(values, env.randomization, levels.calming * self._origins.level[rows])
+                values = narrowed(values, varied, levels.calming * fields["level"])
             physics = drawn_physics(self._nominal, values, len(rows), self._rng)
-            self._drawn[rows] = env.randomization.scaled(move_along_valley(physics, values, self._rng))
+            fields["drawn"] = varied.scaled(move_along_valley(physics, values, self._rng))
             spread_friction_load(physics, self._rng)
         self.simulator.reset(rows, start, physics)
-        self._commands.draw(rows)
-        self._commands.steer(self.simulator.motion.rotation)
-        self._scores.reset(rows)
-        self._control[rows] = self._steps[rows] = 0
-        self._limit[rows] = self._length + -(self._clock + self._length) % ENDING_STEPS * self._is_staggered
-        self._origin[rows] = self.simulator.motion.position[rows]
-        return self._observe(self.resting_state(rows), rows)
+        self.record.rows(rows).update(**fields, step_limit=np.full(len(rows), self._length))
+        self._variables = start.variables or {}
+        return self.begin(rows)
+
+    def begin(self, rows: np.ndarray) -> np.ndarray:
+        """Start the task and the controller in the rows of the last reset, wherever those robots are by now."""
+        self._step.begin(s := self.record.rows(rows), self._variables)
+        if len(held := rows[~np.isnan(self._held[rows, 0])]):
+            self.hold(held, self._held[held])
+        return self._step.observe(s, self._step.state(s))
+
+    def hold(self, rows: np.ndarray, commands: np.ndarray) -> None:
+        """These rows keep these commands from now on, also through resets."""
+        self._held[rows] = commands
+        if "command" in self.record.fields:
+            self._step.commands.hold(self.record.rows(rows), self._held[rows])
+
+    @property
+    def pool_size(self) -> int:
+        count = len(self.record)
+        return count // 4 if self._env.engine == "compiled" and not self._evaluation and count >= FEWEST_FOR_A_POOL else 0
+
+    def prepare(self, values: Given) -> None:
+        self._prepared = self._pool.reset(np.arange(self.pool_size), values)
+
+    def take_prepared(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+        self.record.adopt(rows, self._pool.record, places)
+        self.simulator.physics.table[rows] = self._pool.simulator.physics.table[places]
+        return self._prepared[places]
 
     def set_max_levels(self, levels: Mapping[str, float]) -> None:
         self._origins.max_levels = levels
@@ -84,111 +106,87 @@ class LeggedShard(Shard):
     def stagger(self, rows: np.ndarray) -> int:
         if (endings := self._length // ENDING_STEPS) < 2:
             return 0
-        self._limit[:] = self._length + -self._length % ENDING_STEPS
-        self._limit[rows] = ENDING_STEPS * self._rng.integers(1, endings + 1, len(rows))
-        self._clock, self._is_staggered = 0, True
+        self.record.rows(rows).update(step_limit=ENDING_STEPS * self._rng.integers(1, endings + 1, len(rows)))
+        self._clock, self._period = 0, ENDING_STEPS
         return ENDING_STEPS
 
     def sent(self, actions: np.ndarray) -> np.ndarray:
-        return self._controller.drive(NUMPY, actions, self._commands.values, self._control, self._sensed_pos)[0]
+        return self._step.drive(self.record, actions)[0]
 
     def step(self, actions: np.ndarray) -> Step:
         return self.step_nudged(actions, None)
 
-    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray | None) -> Step:
-        previous = self.simulator.motion
-        previous_action = self._controller.last_action(self._control)
-        command = self._controller.eased(NUMPY, self._commands.values, self._control)
-        targets, lift, self._control = self._controller.drive(
-            NUMPY, actions, self._commands.values, self._control, self._sensed_pos
-        )
-        self.simulator.step(targets, nudge)
-        self._steps += 1
+    def step_nudged(self, actions: np.ndarray, nudge: np.ndarray | None, *exported: np.ndarray) -> Step:
+        """`exported` is the targets and the controller's next state, where an export has worked them out."""
+        self.simulator.check_targets(actions)
         self._clock += 1
-        motion, stepping = self.simulator.motion, self._control[:, 1]
-        state = State(
-            self._env.robot, motion, previous, command, actions, previous_action, lift, stepping, self._origin,
-            self._controller.dt, self._origins.level, self._controller.step_height(command), self.simulator
-        )  # fmt: skip
-
-        weights = self._env.rewards  # as stored: a term that the task has gained since then counts for nothing
-        terms = {
-            name: weights[name] * each.term(state) for name, each in self._task.rewards.items() if weights.get(name)
-        }
-        reward = sum(terms.values(), np.zeros(len(actions)))
-        if np.isfinite(reward).all():  # the floor must not hide -inf
-            reward = np.maximum(reward, self._task.reward_floor)
-        self._ended = {name: term(state) for name, term in self._task.terminations.items()}
-        terminated = np.any([np.zeros(len(actions), bool), *self._ended.values()], axis=0)
-        truncated = self._steps >= self._limit
-        if self._task.ground and not self._clock % ENDING_STEPS:
-            truncated |= self._origins.has_left(motion.position)
-        self._scores.add(state, self._commands.age)
-        self._commands.advance()
-        self._commands.steer(motion.rotation)
-        return Step(self._observe(state), reward, terminated, truncated, terms)
+        made = self._run(actions, nudge, self._flags[self._clock % self._period == 0], *exported)
+        terms = dict(zip(self._step.rewards, made["terms"].T, strict=True))
+        return Step(made["observation"], made["reward"], made["terminated"], made["truncated"], terms)
 
     def outcome(self, row: int) -> Outcome:
         return self.outcomes(np.array([row]))[0]
 
     def outcomes(self, rows: np.ndarray) -> Outcomes:
-        scores = self._scores.outcomes(rows)
-        rates = {f"{n}_rate": 1.0 * end[rows] for n, end in self._ended.items()}
-        outcomes = replace(scores, columns=scores.columns | rates)
+        scores, endings = self._step.scores.outcomes(s := self.record.rows(rows)), s["endings"]
+        columns = scores.columns | dict(zip(self._rates, endings.T.astype(float), strict=True))
+        if "overflows" in self.record.fields and not self._evaluation:
+            columns["contact_overflows"] = s["overflows"].astype(float)
         if not (self._origins.max_levels and (levels := self._task.curriculum)):
-            return outcomes
-        passed = ~np.any([np.zeros(len(rows), bool), *rates.values()], axis=0)
-        if levels.passed:
-            passed &= levels.passed(outcomes.columns)
-        elsewhere = {PASSED.format(kind): ~at for kind, at in self._origins.at_frontier(rows).items()}
-        return Outcomes(
-            len(rows), outcomes.columns | dict.fromkeys(elsewhere, 1.0 * passed), scores.lacking | elsewhere
-        )
+            return replace(scores, columns=columns)
+        passed = ~endings.any(axis=1) & (levels.passed(columns) if levels.passed else True)
+        elsewhere = {PASSED.format(kind): ~at for kind, at in self._origins.at_frontier(s).items()}
+        return Outcomes(len(rows), columns | dict.fromkeys(elsewhere, 1.0 * passed), scores.lacking | elsewhere)
 
     def scores(self, rows: np.ndarray, outcomes: Outcomes) -> np.ndarray:
-        copes = ~np.any([np.zeros(len(rows), bool), *(ended[rows] for ended in self._ended.values())], axis=0)
+        copes = ~np.any([np.zeros(len(rows)), *(outcomes.columns[name] for name in self._rates)], axis=0)
         if self._task.success:  # the user's function takes one episode at a time
             copes[copes] = [self._task.success(outcome) for outcome in outcomes.take(copes)]
         return copes
 
     def retune(self, env: Env) -> None:
-        self._env = cast(LeggedConfig, env)
+        self._take(cast(LeggedConfig, env))
 
     def close(self) -> None:
         self.simulator.close()
 
-    def resting_state(self, rows: np.ndarray | slice = _ALL) -> State:
-        """The state of these rows as an episode begins, before any action."""
-        motion = Motion(**{name: array[rows] for name, array in vars(self.simulator.motion).items()})
-        control = self._control[rows]
-        action = self._controller.last_action(control)
-        command = self._controller.eased(NUMPY, self._commands.values[rows], control)
-        lift = np.zeros(motion.foot_height.shape)
-        return State(
-            self._env.robot, motion, motion, command, action, action, lift, control[:, 1], self._origin[rows],
-            self._controller.dt, self._origins.level[rows], self._controller.step_height(command), self.simulator,
-            np.arange(len(self._steps))[rows],
-        )  # fmt: skip
+    def resting_state(self) -> State:
+        """As an episode begins, before any action."""
+        return self._step.state(self.record)
 
-    def groups(self, state: State, rows: np.ndarray | slice = _ALL) -> dict[str, np.ndarray]:
-        """`state` is of these rows."""
-        sensed = self.simulator.sense(rows)
-        groups = {name: sensed[name] for name in SENSORS}
-        groups["joint_pos"] = self._controller.angles(groups["joint_pos"])
-        if self._sensed_pos is not None:
-            self._sensed_pos[rows] = sensed["joint_pos"]
-        groups |= self._controller.observe(NUMPY, self._commands.values[rows], self._control[rows])
-        groups |= self._sensors.read(state)
-        if self._env.randomization:
-            groups["physics"] = self._drawn[rows]
-        return groups | {name: term(state) for name, term in self._task.observations.items()}
+    def groups(self) -> Arrays:
+        return self._step.groups(self.record, self.resting_state())
 
-    def _observe(self, state: State, rows: np.ndarray | slice = _ALL) -> np.ndarray:
-        """Concatenates the groups that the environment stored. Groups added to the task since are left out."""
-        groups = self.groups(state, rows)
-        for name, size in self._env.spaces.groups.items():
-            if name not in groups or groups[name].shape[1] != size:
-                raise InputError(
-                    f"the task no longer gives the {size} values of {name} that this environment observes."
-                )
-        return np.concatenate([groups[name] for name in self._env.spaces.groups or groups], axis=1, dtype=np.float32)
+    def untraceable(self) -> dict[str, str]:
+        """The terms that keep the step from being compiled with the physics, each with the reason."""
+        return untraceable(self._step.terms(), self._step.state, self.record) if self._env.engine == "compiled" else {}
+
+    @cached_property
+    def _run(self) -> Callable[..., Arrays]:
+        return partial(self._step, self.record) if self.untraceable() else self.simulator.compile(self._step)
+
+    @cached_property
+    def _pool(self) -> "LeggedShard":
+        """Robots that are only ever reset, on the same bumps and at the same levels."""
+        pool = LeggedShard(self._env, self.pool_size, self._rng, evaluation=False)
+        pool._origins, pool.simulator.terrain.profiles = self._origins, self.simulator.terrain.profiles
+        return pool
+
+    @cached_property
+    def _rates(self) -> list[str]:
+        return [f"{name}_rate" for name in self._task.terminations]
+
+    def _take(self, env: LeggedConfig) -> None:
+        """Weights are data. The step is built anew only if a reward is switched on or off."""
+        weights = [env.rewards.get(name, 0.0) for name in self._task.rewards]
+        self.record.update(reward_weights=np.tile(weights, (len(self.record), 1)))
+        step = TaskStep(env, self._task, self.simulator, self._origins, self._evaluation)
+        if "_step" not in vars(self) or step.rewards != self._step.rewards:
+            self._step: TaskStep = step
+            vars(self).pop("_run", None)
+
+
+def _limits_of(env: LeggedConfig) -> Physics:
+    ranges = env.randomization.limits if env.randomization else {}
+    names = ("delay", "roughness", "slope")
+    return Physics(**{name: max(map(abs, [getattr(env.physics, name), *ranges.get(name, ())])) for name in names})

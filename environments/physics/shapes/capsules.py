@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from environments.physics.shapes.poses import SameBuild, body_frames
+from environments.physics.shapes.poses import Kinematics, SameBuild
 from environments.physics.shapes.spheres import extremes_of
 from environments.robots.model import Leg, Limb, Robot, Shape
 
@@ -45,7 +45,7 @@ class Capsules:
     """
 
     def __init__(self, robot: Robot) -> None:
-        self._robot = robot
+        self._kinematics = Kinematics(robot)
         rows = [(body, each) for body in range(len(robot.bodies)) for each in _of_body(robot, body)]
         self.body = np.array([body for body, _ in rows], int)
         self.table = np.reshape([each for _, each in rows], (-1, 2, 4))  # as for `separation`, in the bodies' frames
@@ -83,11 +83,10 @@ class Capsules:
 
     def gaps(self, joint_pos: np.ndarray) -> np.ndarray:
         """(n, pairs) in m: negative where they overlap."""
-        positions, rotations = body_frames(self._robot, joint_pos, np.tile(np.eye(3), (len(joint_pos), 1, 1)))
-        placed = np.empty((2, 4, len(self.body), len(joint_pos)))
-        placed[:, :3] = np.einsum("ncij,ckj->kicn", rotations[:, self.body], self.table[..., :3])
-        placed[0, :3] += positions[:, self.body].T
-        placed[:, 3] = self.table[..., 3].T[..., None]
+        positions, rotations = self._kinematics.frames(joint_pos, np.tile(np.eye(3), (len(joint_pos), 1, 1)))
+        start, along = (rotations[:, self.body] @ self.table[..., :3].mT).T
+        radii = np.broadcast_to(self.table[..., 3].T[:, None, :, None], (2, 1, *start.shape[1:]))
+        placed = np.concatenate([np.stack([start + positions[:, self.body].T, along]), radii], axis=1)
         return separation(np, placed[:, :, self.pairs[:, 0]], placed[:, :, self.pairs[:, 1]])[0].T
 
 

@@ -2,12 +2,15 @@
 
 import pickle
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
-from environments.axis_angle import about_axis
+from environments.axis_angle import skew
+from environments.physics.rotations import rotate
 from environments.physics.shapes.spheres import fillers, outline
-from environments.robots.model import Robot
+from environments.physics.state import Bodies, Motion
+from environments.robots.model import Robot, path_to
 
 
 class SameBuild:
@@ -25,14 +28,51 @@ class SameBuild:
         return isinstance(other, SameBuild) and self._content == other._content
 
 
+class Kinematics:
+    """From joint angles to the bodies' frames, for all the joints at one depth of the tree at once. It can be traced."""
+
+    def __init__(self, robot: Robot) -> None:
+        joints, paths = robot.joints, [path_to(robot.joints, body) for body in range(len(robot.bodies))]
+        turns = []  # Rodrigues' formula: a joint's rotation is linear in 1, its sine and its cosine
+        for joint in joints:
+            along = np.outer(joint.axis, joint.axis)
+            turns.append([joint.rotation @ part for part in (along, skew(joint.axis), np.eye(3) - along)])
+        self._turns = np.round(np.swapaxes(turns, 0, 1), 12)  # exact zeros, which cost nothing in a trace
+        self._axes = np.round([joint.axis for joint in joints], 12)[..., None]
+        self._is_moved_by = np.array([np.isin(range(len(joints)), path) for path in paths], float)  # (bodies, joints)
+        levels = [[k for k, path in enumerate(paths) if len(path) == depth] for depth in range(max(map(len, paths)) + 1)]
+        self._order = np.argsort(np.concatenate(levels))
+        self._levels = [
+            (
+                np.subtract(bodies, 1),
+                np.array([above.index(joints[body - 1].parent) for body in bodies]),
+                np.round([joints[body - 1].position for body in bodies], 12)[..., None],
+            )
+            for above, bodies in pairwise(levels)
+        ]
+
+    def frames(self, joint_pos: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Positions (n, bodies, 3) from the trunk frame's origin, and rotations (n, bodies, 3, 3), in the world's axes."""
+        (fixed, with_sine, with_cosine), angles = self._turns, joint_pos[..., None, None]
+        turns = fixed + with_sine * np.sin(angles) + with_cosine * np.cos(angles)
+        positions, rotations = [np.zeros((len(joint_pos), 1, 3))], [rotation[:, None]]
+        for joints, parents, offsets in self._levels:
+            parent = rotations[-1][:, parents]
+            positions.append(positions[-1][:, parents] + (parent @ offsets)[..., 0])
+            rotations.append(parent @ turns[:, joints])
+        return np.concatenate(positions, axis=1)[:, self._order], np.concatenate(rotations, axis=1)[:, self._order]
+
+    def bodies(self, motion: Motion) -> Bodies:
+        offsets, rotations = self.frames(motion.joint_pos, motion.rotation)
+        turning = (rotations[:, 1:] @ self._axes)[..., 0] * motion.joint_vel[..., None]
+        spin = rotate(motion.rotation, motion.gyro)[:, None] + self._is_moved_by @ turning
+        velocity = np.cross(spin, offsets) - self._is_moved_by @ np.cross(turning, offsets[:, 1:])
+        velocity = velocity + rotate(motion.rotation, motion.velocity)[:, None]
+        return Bodies(motion.position[:, None] + offsets, rotations, velocity, spin)
+
+
 def body_frames(robot: Robot, joint_pos: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions (n, bodies, 3) from the trunk frame's origin, and rotations (n, bodies, 3, 3), in the world's axes."""
-    positions, rotations = [np.zeros((len(joint_pos), 3))], [rotation]
-    for joint, angle in zip(robot.joints, joint_pos.T, strict=True):
-        parent = rotations[joint.parent]
-        positions.append(positions[joint.parent] + parent @ joint.position)
-        rotations.append(parent @ joint.rotation @ about_axis(joint.axis, angle))
-    return np.stack(positions, axis=1), np.stack(rotations, axis=1)
+    return Kinematics(robot).frames(joint_pos, rotation)
 
 
 def reach_of(robot: Robot) -> float:
@@ -51,7 +91,7 @@ class Outline:
     """The spheres with which any body can meet the ground. On `uneven` ground, that may be between its corners."""
 
     def __init__(self, robot: Robot, uneven: bool = False) -> None:
-        self._robot = robot
+        self._kinematics = Kinematics(robot)
         kinds = (outline, fillers) if uneven else (outline,)
         self._spheres = [np.vstack([kind(robot, index) for kind in kinds]) for index in range(len(robot.bodies))]
         self._radius = np.vstack(self._spheres)[:, 3]
@@ -60,7 +100,7 @@ class Outline:
         self, joint_pos: np.ndarray, rotation: np.ndarray, ground: Callable[[np.ndarray], np.ndarray | float]
     ) -> np.ndarray:
         """(n,) of the trunk frame, when the lowest part touches. `ground` gives heights at (n, k, 3) offsets."""
-        positions, rotations = body_frames(self._robot, joint_pos, rotation)
+        positions, rotations = self._kinematics.frames(joint_pos, rotation)
         placed = [positions[:, k, None] + each[:, :3] @ rotations[:, k].mT for k, each in enumerate(self._spheres)]
         centres = np.concatenate(placed, axis=1)
         return (ground(centres) + self._radius - centres[..., 2]).max(axis=1, initial=-np.inf)

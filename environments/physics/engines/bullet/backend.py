@@ -11,13 +11,16 @@ from environments.physics.backend import EngineState, Placement, RowByRow
 from environments.physics.engines.bullet.attachments import ROBOTS, Boxes, Ground, Payload, Rotors, free_joints
 from environments.physics.engines.bullet.client import Client, bullet
 from environments.physics.engines.bullet.urdf import robot_files
+from environments.physics.feet import force_rows
 from environments.physics.motors import Motors
 from environments.physics.parameters import GRAVITY, Physics
 from environments.physics.rotations import from_quaternions, principal_axes, to_quaternion, unrotate
 from environments.physics.shapes.capsules import capsules_of
+from environments.physics.shapes.poses import body_frames
 from environments.physics.stability import joint_inertia
 from environments.physics.terrain import Terrain, levelling
 from environments.robots.model import Robot
+from trotline_tracer.record import Fields
 
 SOLVER_ITERATIONS = 10
 # A heavy rotor on a light link converges slowly. The solver stops early for each robot that has converged.
@@ -37,8 +40,9 @@ class BulletBackend(RowByRow):
     def __init__(
         self, robot: Robot, count: int, motors: Motors, terrain: Terrain, fixed_base: bool, self_collision: bool
     ) -> None:
+        super().__init__(count, terrain)
         self._body_pairs = capsules_of(robot).body_pairs if self_collision else []
-        self._robot, self._motors, self._terrain, self._fixed_base = robot, motors, terrain, fixed_base
+        self._robot, self._motors, self._fixed_base = robot, motors, fixed_base
         self._joints = tuple(range(len(robot.joints)))
         self._moments = [principal_axes(body.inertia)[0] for body in robot.bodies]
         self._com, self._axes = robot.bodies[0].com, principal_axes(robot.bodies[0].inertia)[1]
@@ -113,7 +117,7 @@ class BulletBackend(RowByRow):
             self._rotors[row].brake(on_rotor)
 
     def _place(self, row: int, start: Placement) -> None:
-        position, rotation, velocity, gyro, joint_pos, joint_vel, _ = start
+        position, rotation, velocity, gyro, joint_pos, joint_vel = start
         if not np.isfinite(self._base[row]).all():
             self._replace(row)
         client, body, tilt = self.clients[row], self.bodies[row], self._tilt[row]
@@ -146,18 +150,18 @@ class BulletBackend(RowByRow):
         if row in self._payloads:
             self._payloads[row].kick(velocity)
 
-    def step(self) -> None:
+    def _step(self, targets: np.ndarray) -> None:
         """World by world, so that each stays in the cache for all of its physics steps."""
         base: list[float] = []
         for client, rows in self._worlds.items():
-            self._advance(client.id, rows, self._forces[client])
+            self._advance(client.id, rows, targets[rows], self._forces[client])
             for body in self.bodies[rows]:
                 pose = bullet.getBasePositionAndOrientation(body, client.id)
                 for part in pose + bullet.getBaseVelocity(body, client.id):
                     base += part
         self._base = np.fromiter(base, float, len(base)).reshape(-1, 13)
 
-    def read(self) -> EngineState:
+    def _read(self) -> EngineState:
         base = self._base
         centre, rotation = base[:, :3] - self._origin, from_quaternions(base[:, 3:7]) @ self._axes.T
         gyro = unrotate(rotation, base[:, 10:])
@@ -167,17 +171,21 @@ class BulletBackend(RowByRow):
         joints = self._joint_pos.copy(), self._joint_vel.copy(), self._torque.copy()
         return EngineState(centre - rotation @ self._com, rotation, velocity, gyro, *joints)
 
-    def contact_forces(self) -> np.ndarray:
-        forces = np.zeros((len(self.bodies), len(self._robot.bodies), 3))
+    def contact_forces(self, s: Fields) -> np.ndarray:
+        robot, frames = self._robot, body_frames(self._robot, s["joint_pos"], s["rotation"])
+        forces = np.zeros((len(self.bodies), len(robot.bodies) + len(robot.legs), 3))
         for row, (client, body) in enumerate(zip(self.clients, self.bodies, strict=True)):
             for point in client.getContactPoints(body):
                 if point[2] == body:
                     continue
+                offset, rotation = (each[row, point[3] + 1] for each in frames)
+                place = (point[5] - self._origin[row]) @ self._tilt[row] - s["position"][row] - offset
+                owner = force_rows(robot, point[3] + 1, place @ rotation)
                 for size, direction in ((9, 7), (10, 11), (12, 13)):  # the normal force, and friction both ways
-                    forces[row, point[3] + 1] += point[size] * np.array(point[direction])
+                    forces[row, owner] += point[size] * np.array(point[direction])
         return forces @ self._tilt
 
-    def self_overlap(self) -> np.ndarray:
+    def self_overlap(self, s: Fields) -> np.ndarray:
         points = [client.getContactPoints(body, body) for client, body in zip(self.clients, self.bodies, strict=True)]
         return np.array([-min([0.0, *(point[8] for point in each)]) for each in points])
 
@@ -185,14 +193,14 @@ class BulletBackend(RowByRow):
         for client in self._worlds:
             client.close()
 
-    def _advance(self, client: int, rows: slice, pulls: dict[int, list[float]]) -> None:
+    def _advance(self, client: int, rows: slice, targets: np.ndarray, pulls: dict[int, list[float]]) -> None:
         """The hot loop. It calls PyBullet directly, as going through `Client` would double a call's cost."""
         bodies, joints, motors = self.bodies[rows], self._joints, self._motors
         drive, mode, joint_states = bullet.setJointMotorControlArray, bullet.TORQUE_CONTROL, bullet.getJointStates
         joint_pos, joint_vel, torque = self._joint_pos[rows], self._joint_vel[rows], self._torque[rows]
         varying = np.flatnonzero(motors.friction_varies[rows]).tolist()
-        for substep in range(motors.timing.substeps):
-            torque = motors.torque(substep, joint_pos, joint_vel, torque, rows)
+        for target in targets.swapaxes(0, 1):
+            torque = motors.torque(target, joint_pos, joint_vel, torque, rows)
             if varying:
                 friction = motors.dry_friction(joint_pos, joint_vel, torque, rows)
                 for row in varying:

@@ -11,9 +11,11 @@ from environments.physics.engines.compiled.dynamics import Pose
 from environments.physics.engines.compiled.ground import Ground
 from environments.physics.engines.compiled.solver import Solver
 from environments.physics.engines.compiled.spatial import cross
+from environments.physics.feet import force_rows
 from environments.physics.shapes import spheres
 from environments.robots.model import Robot
-from trotline_tracer.tracer import Index, Mask, Program, maximum, minimum
+from trotline_tracer.program import Program
+from trotline_tracer.symbols import Index, Mask, maximum, minimum
 
 # A sphere gets a contact if it would come within these shares of the robot's height and of its own radius in the step.
 MARGIN, RADIUS_MARGIN = 0.001, 0.15
@@ -31,6 +33,7 @@ class Shapes:
         )
         self.clusters, self.outline_clusters = outline + fillers, len(outline)
         self.count = sum(len(cluster.spheres) for cluster in self.clusters)
+        self.owners = np.concatenate([force_rows(robot, each.body, each.spheres[:, :3]) for each in self.clusters] or [[]])
         self.reach = max((cluster.bounds[3] for cluster in self.clusters), default=0.0) + CLUSTER_MARGIN * height
 
 
@@ -49,9 +52,11 @@ class Contacts:
         for body, (rotation, position) in enumerate(zip(pose.rotations, pose.positions, strict=True)):
             self._frames[body] = np.column_stack([rotation, position])
             self._velocities[body] = np.concatenate([velocities[body][:3], velocities[body][3:] + velocity])
-        self._search(0, self._shapes.outline_clusters, origin, None)
-        with self._program.when(uneven := self._ground.is_uneven()):
-            self._search(self._shapes.outline_clusters, len(self._shapes.clusters), origin, uneven)
+        outline, every, uneven = self._shapes.outline_clusters, len(self._shapes.clusters), self._ground.is_uneven()
+        self._search(0, every if uneven is None else outline, origin, None)
+        if uneven is not None:
+            with self._program.when(uneven):
+                self._search(outline, every, origin, uneven)
 
     def _search(self, first: int, last: int, origin: np.ndarray, lanes: Mask | None) -> None:
         program, ground, height = self._program, self._ground, self._shapes.robot.height
@@ -60,7 +65,7 @@ class Contacts:
             middle = origin + self._frames[body] @ [*bounds[:3], 1.0]
             ceiling = ground.ceiling(middle)
             near = middle[2] - bounds[3] < ceiling + CLUSTER_MARGIN * height
-            with program.when(near := near & lanes if lanes else near):
+            with program.when(near := near if lanes is None else near & lanes):
                 motion, upright = self._velocities[body], self._frames[body, 2]
                 sinking = -(motion[5] + cross(motion[:3], middle - origin)[2])
                 sinking = sinking + (abs(motion[0]) + abs(motion[1])) * bounds[3]  # for any of its spheres, at most
@@ -78,6 +83,6 @@ class Contacts:
         for number, (gap, normal) in enumerate(self._ground.touches(origin + centre, radius)):
             parting = normal @ (motion[3:] + cross(motion[:3], centre))
             active = lanes & (gap + self._solver.dt * minimum(parting, 0.0) < margin)
-            with self._program.when(active):
+            with self._program.when(active), self._solver.with_room_for_contact(active) as active:
                 point, slot = centre - normal * radius, sphere * self._ground.touches_per_sphere + number
                 self._solver.add_contact(body, slot, point, normal, gap, motion[3:] + cross(motion[:3], point), active)

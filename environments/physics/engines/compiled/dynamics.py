@@ -22,7 +22,8 @@ from environments.physics.engines.compiled.spatial import (
 )
 from environments.physics.rotations import principal_axes
 from environments.robots.model import Robot
-from trotline_tracer.tracer import Real, sin_cos, sqrt
+from trotline_tracer.functions import sin_cos
+from trotline_tracer.symbols import Real, sqrt
 
 Triangle = list[list[Real]]  # a matrix over degrees of freedom: row i has an entry for each one in `Tree.chains[i]`
 

@@ -12,8 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from environments.physics.engines.compiled.spatial import vector
 from environments.physics.grid import Grid
 from environments.physics.terrain import PERIOD, Terrain
-from trotline_tracer import tracer as xp
-from trotline_tracer.tracer import Mask, Program, Real
+from trotline_tracer import symbols as xp
+from trotline_tracer.program import Program
+from trotline_tracer.symbols import Mask, Real
 
 FAR = 1e3  # m: the gap of a contact that is not there
 _UP = vector(0.0, 0.0, 1.0)
@@ -27,7 +28,8 @@ class Touch(NamedTuple):
 class Ground(Protocol):
     touches_per_sphere: int
 
-    def is_uneven(self) -> Mask: ...
+    def is_uneven(self) -> Mask | None:
+        """None where it is in every lane."""
 
     def ceiling(self, point: np.ndarray) -> Real:
         """A height that the ground does not pass anywhere near `point`."""
@@ -106,10 +108,9 @@ class Columns:
 
     def __init__(self, program: Program, shape: GridShape) -> None:
         self._program, self._shape = program, shape
-        self._always = program.scratch()
 
-    def is_uneven(self) -> Mask:
-        return self._always[()].equals(0.0)
+    def is_uneven(self) -> None:
+        return None
 
     def ceiling(self, point: np.ndarray) -> Real:
         return self._program.look_up(self._locate(point)[0] + self._shape.size[0] * self._shape.size[1])

@@ -6,8 +6,8 @@ from environments.physics.engines.compiled.dynamics import Pose, Tree
 from environments.physics.engines.compiled.solver import Solver
 from environments.physics.engines.compiled.spatial import constant, force_at
 from environments.physics.shapes.capsules import Capsules, separation
-from trotline_tracer import tracer as xp
-from trotline_tracer.tracer import Program
+from trotline_tracer import symbols as xp
+from trotline_tracer.program import Program
 
 MARGIN = 0.05  # of the robot's height: a pair that is this near gets a contact
 
@@ -33,7 +33,8 @@ class SelfContacts:
             self._segments[index] = [start, along]
         with program.loop(0, len(capsules.pairs)) as pair:
             gap, point, normal = separation(xp, *(self._segments[self._pairs[pair, k]] for k in range(2)))
-            with program.when(active := gap < MARGIN * self._tree.robot.height):
+            is_near = gap < MARGIN * self._tree.robot.height
+            with program.when(is_near), self._solver.with_room_for_pair(is_near) as active:
                 force = force_at(point, normal)
                 jacobian = self._signs[pair] * [axis @ force for axis in pose.axes[self._tree.base :]]
                 self._solver.add_self_contact(pair, jacobian, gap, jacobian @ joint_vel, active)

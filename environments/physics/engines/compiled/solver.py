@@ -7,14 +7,15 @@ needs costs nothing. In a lane that does not need a listed row, its gains are ze
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
 from environments.physics.engines.compiled.dynamics import Pose, Tree, Triangle, whitened
 from environments.physics.engines.compiled.spatial import cross, force_at, vector
-from trotline_tracer import tracer as xp
-from trotline_tracer.tracer import Index, Mask, Program, Real
+from trotline_tracer import symbols as xp
+from trotline_tracer.program import Program
+from trotline_tracer.symbols import Index, Mask, Real
 
 SWEEPS = 4  # for a robot on its feet, whose legs hardly feel each other's impulses
 MOST_SWEEPS = 16  # for one with a joint at its limit, or a sole or other body on the ground, which trembles with fewer
@@ -22,6 +23,8 @@ RECOVERY = 0.1  # the share of an overlap that is undone in a step
 FASTEST_RECOVERY = 1.0  # m/s, and ten times as many rad/s: a robot that starts in the ground is not thrown out
 LIMIT_MARGIN = 0.05  # rad: a joint that would come this near a limit gets a row
 AT_LIMIT = 0.001  # and this near, it counts as resting there
+# Of one robot at a time. Further ones are left out, and counted in the field `overflows`.
+MOST_CONTACTS, MOST_PAIRS = 48, 32
 _SYMMETRIC = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # a matrix, from its upper triangle
 _TICKS = 2**22  # the count of steps wraps around here, while float32 still holds it exactly
 
@@ -29,13 +32,14 @@ _TICKS = 2**22  # the count of steps wraps around here, while float32 still hold
 class Rows:
     """A list of rows of one kind. Each has a slot in the state, so that the next step can start from its impulses."""
 
-    def __init__(self, program: Program, name: str, slots: int, size: int, gains: int, depth: int) -> None:
-        self._program = program
-        self.count, self.body, self.slot = program.indices(), program.indices(slots), program.indices(slots)
-        self.rows, self.speed = program.scratch(slots, size, depth), program.scratch(slots, size)
-        self.gains, self.impulse = program.scratch(slots, gains), program.scratch(slots, size)
-        self.last_impulse = program.field(f"{name}_impulse", slots, size)
-        self.last_tick = program.field(f"{name}_tick", slots)
+    def __init__(self, program: Program, name: str, slots: int, room: int, size: int, gains: int, depth: int) -> None:
+        self._program, room = program, min(room, slots)
+        self.count, self.body, self.slot = program.indices(), program.indices(room), program.indices(room)
+        self.rows, self.speed = program.scratch(room, size, depth), program.scratch(room, size)
+        self.gains, self.impulse = program.scratch(room, gains), program.scratch(room, size)
+        self.used = program.scratch()  # by each lane
+        self.last_impulse = program.field(f"{name}_impulse", slots, size, kept=True)
+        self.last_tick = program.field(f"{name}_tick", slots, kept=True)
 
     @contextmanager
     def each(self) -> Iterator[Index]:
@@ -44,7 +48,7 @@ class Rows:
 
 
 class Solver:
-    def __init__(self, program: Program, tree: Tree, dt: float, contact_slots: int, pair_slots: int) -> None:
+    def __init__(self, program: Program, tree: Tree, dt: float, contact_slots: int, pair_slots: int, lanes: int) -> None:
         self._program, self._tree, self.dt = program, tree, dt
         joints, depth = len(tree.robot.joints), tree.depth
         # Short chains are padded with one more degree of freedom, which moves nothing.
@@ -55,12 +59,14 @@ class Solver:
         self._sweeps = program.table(np.where(np.isin(range(joints + 1), feet), SWEEPS, float(MOST_SWEEPS)))  # by body
         self._sweeps_left = program.scratch()
         self._joint_state = program.scratch(joints, 3)
-        self._joints = Rows(program, "joint", joints, 1, 4, depth)
-        self._contacts = Rows(program, "contact", contact_slots, 3, 10, depth)
-        self._pairs = Rows(program, "pair", pair_slots, 1, 1, tree.size)
+        self._overflows = program.field("overflows")
+        self._is_warm = program.field("is_warm")  # 0 at an episode's start, when the last impulses mean nothing
+        self._joints = Rows(program, "joint", joints, joints, 1, 4, depth)
+        self._contacts = Rows(program, "contact", contact_slots, lanes * MOST_CONTACTS, 3, 10, depth)
+        self._pairs = Rows(program, "pair", pair_slots, lanes * MOST_PAIRS, 1, 1, tree.size)
         self._kinds = [self._joints, self._contacts, *([self._pairs] if pair_slots else [])]
-        self._normals = program.scratch(contact_slots, 3)
-        self.tick = program.field("tick")  # an impulse is reused only if it is from the tick before
+        self._normals = program.scratch(min(contact_slots, lanes * MOST_CONTACTS), 3)
+        self.tick = program.field("tick", kept=True)  # an impulse is reused only if it is from the tick before
 
     def begin(self, pose: Pose, factor: Triangle, free_change: np.ndarray) -> None:
         """`free_change` is z with no constraint at work."""
@@ -68,9 +74,10 @@ class Solver:
             self._axes[k] = axis
             for place, entry in enumerate(row):
                 self._factor[k, place] = entry
+        self._axes[self._tree.size] = self._factor[self._tree.size] = 0.0
         self._change[()] = [*free_change, 0.0]
         for rows in self._kinds:
-            rows.count[()] = 0
+            rows.count[()] = rows.used[()] = 0
         self._sweeps_left[()] = SWEEPS
 
     def add_joints(self, joint_pos: np.ndarray, joint_vel: np.ndarray, friction: np.ndarray) -> None:
@@ -91,6 +98,12 @@ class Solver:
                 self._joints.gains[row] = [inverse, self.dt * torque, slowest, fastest]
                 is_locked = (ahead < lower + AT_LIMIT) | (ahead > upper - AT_LIMIT)
                 self._sweeps_left[()] = xp.where(is_locked, float(MOST_SWEEPS), self._sweeps_left[()])
+
+    def with_room_for_contact(self, lanes: Mask) -> AbstractContextManager[Mask]:
+        return self._with_room(self._contacts, MOST_CONTACTS, lanes)
+
+    def with_room_for_pair(self, lanes: Mask) -> AbstractContextManager[Mask]:
+        return self._with_room(self._pairs, MOST_PAIRS, lanes)
 
     def add_contact(
         self,
@@ -134,7 +147,7 @@ class Solver:
                 with self._pairs.each() as row, self._relaxing(self._pairs, row, lanes) as (speed, impulse):
                     impulse[0] = xp.maximum(impulse[0] - speed[0] * self._pairs.gains[row, 0], 0.0)
         tick = xp.where(self.tick[()] < _TICKS, self.tick[()] + 1, 1.0)
-        self.tick[()] = tick
+        self.tick[()], self._is_warm[()] = tick, 1.0
         for rows in self._kinds:
             with rows.each() as row:
                 slot = rows.slot[row]
@@ -143,9 +156,17 @@ class Solver:
 
     @contextmanager
     def contact_forces(self) -> Iterator[tuple[Index, np.ndarray]]:
-        """A loop over the last step's contacts: the body, and the ground's force on it."""
+        """A loop over the step's contacts: the slot of each, and the ground's force there."""
         with self._contacts.each() as row:
-            yield self._contacts.body[row], self._contacts.impulse[row] @ _frame(self._normals[row]) / self.dt
+            yield self._contacts.slot[row], self._contacts.impulse[row] @ _frame(self._normals[row]) / self.dt
+
+    @contextmanager
+    def _with_room(self, rows: Rows, most: int, lanes: Mask) -> Iterator[Mask]:
+        """Those of `lanes` that may add a row. Each counts by itself, so that its neighbours change nothing."""
+        rows.used[()] = used = rows.used[()] + lanes
+        self._overflows[()] = self._overflows[()] + (lanes & (used > most))
+        with self._program.when(fitting := lanes & (used <= most)):
+            yield fitting
 
     def _closing_speed(self, gap: Real, fastest_recovery: float) -> Real:
         """The most that is allowed: a gap may close within the step, and an overlap must shrink."""
@@ -166,7 +187,7 @@ class Solver:
         places = self._tree.chains if rows is self._pairs else [list(range(k + 1)) for k in range(len(chain))]
         factor = [[self._factor[k, place] for place in range(len(each))] for k, each in zip(chain, places, strict=True)]
         y = np.array([whitened(places, factor, each) for each in jacobian])
-        is_fresh = active & rows.last_tick[slot].equals(self.tick[()])
+        is_fresh = active & (rows.last_tick[slot] == self.tick[()]) & (self._is_warm[()] > 0)
         impulse = xp.where(is_fresh, rows.last_impulse[slot], 0.0)
         self._push(chain, [self._change[k] for k in chain], y, impulse)
         rows.count[()], rows.body[row], rows.slot[row] = row + 1, body, slot

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trotline_tracer.tracer import Real, sqrt
+from trotline_tracer.symbols import Real, sqrt
 
 
 def vector(*parts: Real) -> np.ndarray:

@@ -8,12 +8,14 @@ import numpy as np
 
 from environments.physics.backend import EngineState, Placement, RowByRow
 from environments.physics.engines.mujoco.model import build_model, w_first
+from environments.physics.feet import force_rows
 from environments.physics.motors import Motors
 from environments.physics.parameters import GRAVITY, Physics
 from environments.physics.rotations import from_quaternions, unrotate
 from environments.physics.shapes.capsules import capsules_of
 from environments.physics.terrain import Terrain
 from environments.robots.model import Robot
+from trotline_tracer.record import Fields
 
 # MuJoCo's own handler prints, and writes a log file into the working directory. Its warnings are about
 # non-finite states, which the caller sees in the motion.
@@ -38,7 +40,8 @@ class MujocoBackend(RowByRow):
     def __init__(
         self, robot: Robot, count: int, motors: Motors, terrain: Terrain, fixed_base: bool, self_collision: bool
     ) -> None:
-        self._robot, self._motors, self._terrain, self._fixed_base = robot, motors, terrain, fixed_base
+        super().__init__(count, terrain)
+        self._robot, self._motors, self._fixed_base = robot, motors, fixed_base
         self._joints = len(robot.joints)
         boxes = terrain.grid.most_near(terrain.stride, terrain.grid_reach) if terrain.grid and not fixed_base else 0
         self._boxes = np.arange(boxes) + _GROUND + 1
@@ -81,7 +84,7 @@ class MujocoBackend(RowByRow):
             world.model = self._nominal = self._nominal or copy.copy(model)
 
     def _place(self, row: int, start: Placement) -> None:
-        position, rotation, velocity, gyro, joint_pos, joint_vel, _ = start
+        position, rotation, velocity, gyro, joint_pos, joint_vel = start
         world = self.worlds[row]
         mujoco.mj_resetData(world.model, world.data)
         world.qpos[-self._joints :], world.qvel[-self._joints :] = joint_pos, joint_vel
@@ -116,30 +119,23 @@ class MujocoBackend(RowByRow):
     def _kick(self, row: int, velocity: np.ndarray) -> None:
         self.worlds[row].qvel[:3] += velocity
 
-    def step(self) -> None:
+    def _step(self, targets: np.ndarray) -> None:
         motors, step = self._motors, mujoco.mj_step
-        late = motors.kp * motors.late
-        sequence = None if motors.sequence is None else motors.kp * motors.sequence
+        controls, is_steady = motors.kp[:, None] * targets, (targets == targets[:, :1]).all(axis=(1, 2)).tolist()
         others = []
-        for row, (world, plain, switch) in enumerate(
-            zip(self.worlds, motors.plain.tolist(), motors.switch.tolist(), strict=True)
-        ):
+        for row, (world, plain) in enumerate(zip(self.worlds, motors.plain.tolist(), strict=True)):
             if not plain:
                 others.append((row, world))
-                continue
-            if sequence is not None:
-                for control in sequence[:, row]:
+            elif is_steady[row]:
+                world.ctrl[:] = controls[row, 0]
+                step(world.model, world.data, targets.shape[1])
+            else:
+                for control in controls[row]:
                     world.ctrl[:] = control
                     step(world.model, world.data)
-                continue
-            if switch:
-                np.multiply(motors.kp[row], motors.early[row], out=world.ctrl)
-                step(world.model, world.data, switch)
-            world.ctrl[:] = late[row]
-            step(world.model, world.data, motors.timing.substeps - switch)
-        for substep in range(motors.timing.substeps if others else 0):
+        for target in targets.swapaxes(0, 1) if others else ():
             pos, vel, before = (each[:, -self._joints :] for each in self._gather())
-            torque = motors.torque(substep, pos, vel, before)
+            torque = motors.torque(target, pos, vel, before)
             if motors.has_bumpers:
                 for world, push in zip(self.worlds, motors.bumper_torque(pos), strict=True):
                     world.data.qfrc_applied[-self._joints :] = push
@@ -150,7 +146,7 @@ class MujocoBackend(RowByRow):
                 world.ctrl[:] = torque[row]
                 step(world.model, world.data)
 
-    def read(self) -> EngineState:
+    def _read(self) -> EngineState:
         qpos, qvel, torque = self._gather()
         if self._fixed_base:
             velocity, gyro = np.zeros((2, len(qpos), 3))
@@ -159,18 +155,20 @@ class MujocoBackend(RowByRow):
         velocity = unrotate(rotation, qvel[:, :3])
         return EngineState(qpos[:, :3], rotation, velocity, qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], torque)
 
-    def contact_forces(self) -> np.ndarray:
-        forces, local = np.zeros((len(self.worlds), len(self._robot.bodies), 3)), np.zeros(6)
+    def contact_forces(self, s: Fields) -> np.ndarray:
+        robot, local = self._robot, np.zeros(6)
+        forces = np.zeros((len(self.worlds), len(robot.bodies) + len(robot.legs), 3))
         for row, world in enumerate(self.worlds):
             for index, contact in enumerate(world.data.contact):
                 mujoco.mj_contactForce(world.model, world.data, index, local)
                 first, second = world.model.geom_bodyid[contact.geom]  # it pushes the second; the ground's body is 0
                 if not (first and second):
-                    force = local[:3] @ contact.frame.reshape(3, 3)
-                    forces[row, first + second - 1] += force if second else -force
+                    body, force = first + second, local[:3] @ contact.frame.reshape(3, 3)
+                    point = (contact.pos - world.data.xpos[body]) @ world.data.xmat[body].reshape(3, 3)
+                    forces[row, force_rows(robot, body - 1, point)] += force if second else -force
         return forces
 
-    def self_overlap(self) -> np.ndarray:
+    def self_overlap(self, s: Fields) -> np.ndarray:
         contacts = [world.data.contact for world in self.worlds]
         return np.array([-each.dist[each.geom.min(axis=1) > len(self._boxes)].min(initial=0.0) for each in contacts])
 

@@ -1,0 +1,181 @@
+"""One control step of a task, from the actor's action to its next observation.
+
+Training, evaluation, the examination and playback all run this, in every engine. Its whole state is `s`, the
+simulator's record. With the compiled engine it is traced together with the physics, so it never branches on data.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from environments.legged.config import LeggedConfig
+from environments.legged.stepping.origins import TerrainOrigins
+from environments.legged.stepping.sensing import read_sensors
+from environments.physics.sensors import sense
+from environments.physics.simulator import Simulator
+from environments.physics.state import Motion
+from environments.tasks.task import Accumulator, State, Task, Term, Variable
+from environments.tasks.tracking import Commands, Scores
+from models.backends.ops import NUMPY
+from models.errors import InputError, unknown
+from trotline_tracer.record import Arrays, Fields
+
+REDUCTIONS = {"mean": np.add, "sum": np.add, "max": np.maximum, "min": np.minimum}
+
+
+class TaskStep:
+    def __init__(
+        self, env: LeggedConfig, task: Task, simulator: Simulator, origins: TerrainOrigins, evaluation: bool
+    ) -> None:
+        self._env, self._task, self._simulator, self._origins = env, task, simulator, origins
+        self._controller = env.interface.controller
+        self.commands = Commands(task.command, evaluation, self._controller.dt)
+        # For speed, training computes only the tracking errors, unless the curriculum reads the metrics.
+        wanted = evaluation or (task.curriculum and task.curriculum.passed)
+        metrics = {name: metric for name, metric in task.metrics.items() if wanted or metric.reduce == "settled"}
+        self.scores = Scores(metrics, self._controller.dt)
+        # As stored: a term that the task has gained since then counts for nothing.
+        self.rewards = [name for name in task.rewards if env.rewards.get(name)]
+
+    def __call__(
+        self,
+        s: Fields,
+        action: np.ndarray,
+        nudge: np.ndarray | None,
+        may_end: np.ndarray,
+        targets: np.ndarray | None = None,
+        control: np.ndarray | None = None,
+    ) -> Arrays:
+        """Time limits fall only where `may_end` is 1. An exported controller gives its own `targets` and `control`."""
+        task, before = self._task, self.state(s)
+        own_targets, lift, own_control = self.drive(s, action)
+        control = own_control if control is None else control
+        state = replace(before, action=action, lift=lift, stepping=control[:, 1], at_start=False)
+
+        accumulated = self._move(s, state, own_targets if targets is None else targets, nudge)
+        s.update(control=control, steps=s["steps"] + 1, **{f"variable/{k}": v for k, v in accumulated.items()})
+        variables = {**state.variables, **accumulated}
+        state = replace(state, motion=Motion.of(s), time=state.time + state.dt, variables=variables)
+
+        weights = dict(zip(task.rewards, s["reward_weights"].T, strict=True))
+        terms = _columns(s, [weights[name] * task.rewards[name].term(state) for name in self.rewards])
+        total = terms.sum(axis=1)
+        endings = _columns(s, [term(state) for term in task.terminations.values()]) != 0
+        s.update(endings=endings)
+        self.scores.add(s, state)
+
+        updated = {name: update(state) for name, update in self._updates().items()}
+        s.update(**{f"variable/{name}": value for name, value in updated.items()})
+        self.commands.advance(s)
+        return {
+            "observation": self.observe(s, replace(state, variables=variables | updated) if updated else state),
+            "reward": np.where(total > -np.inf, np.maximum(total, task.reward_floor), total),  # -inf must show
+            "terminated": endings.any(axis=1),
+            "truncated": ((s["steps"] >= s["step_limit"]) | self._origins.has_left(s)) & (may_end > 0),
+            "terms": terms,
+        }
+
+    def begin(self, s: Fields, variables: Mapping[str, np.ndarray]) -> None:
+        """Start the task for robots that are in place. `variables` are those that the task's reset gave."""
+        count, task = len(s), self._task
+        for name in variables.keys() - {k for k, each in task.variables.items() if isinstance(each, Variable)}:
+            raise unknown("variable", name, task.variables, "from the task's reset")
+        s.update(
+            control=np.zeros((count, self._controller.state_size)),
+            steps=np.zeros(count),
+            origin=s["position"],
+            endings=np.zeros((count, len(task.terminations))),
+        )
+        self.commands.begin(s)
+        self.scores.begin(s)
+        first = {}
+        for name, each in task.variables.items():
+            if isinstance(each, Variable):
+                first[name] = _first_values(name, each, variables.get(name, each.initial), count)
+        state = self.state(s, first)
+        for name, accumulator in self._accumulators().items():
+            first[name] = np.zeros(np.shape(accumulator.term(state)))
+        s.update(**{f"variable/{name}": value for name, value in first.items()})
+
+    def state(self, s: Fields, variables: Mapping[str, np.ndarray] | None = None) -> State:
+        """As it is before an episode's first action. A step begins from the same."""
+        controller, motion, control = self._controller, Motion.of(s), s["control"]
+        action, command = controller.last_action(control), controller.eased(NUMPY, s["command"], control)
+        if variables is None:
+            variables = {name: s[f"variable/{name}"] for name in self._task.variables}
+        return State(
+            self._env.robot, motion, motion, command, action, action, np.zeros(motion.foot_height.shape), control[:, 1],
+            s["origin"], controller.dt, s["level"], controller.step_height(command), self._simulator, s,
+            s["steps"] * controller.dt, variables, at_start=True,
+        )  # fmt: skip
+
+    def drive(self, s: Fields, action: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `Controller.drive`. An export has the joints' angles only if the robot can read them."""
+        sensed = s["sensed_pos"] if "joint_pos" in self._env.robot.sensors else None
+        return self._controller.drive(NUMPY, action, s["command"], s["control"], sensed)
+
+    def groups(self, s: Fields, state: State) -> Arrays:
+        groups = sense(s)
+        s.update(sensed_pos=groups["joint_pos"])
+        groups["joint_pos"] = self._controller.angles(groups["joint_pos"])
+        groups |= self._controller.observe(NUMPY, s["command"], s["control"]) | read_sensors(self._task, s, state)
+        if self._env.randomization:
+            groups["physics"] = s["drawn"]
+        return groups | {name: term(state) for name, term in self._task.observations.items()}
+
+    def observe(self, s: Fields, state: State) -> np.ndarray:
+        """Concatenates the groups that the environment stored. Groups added to the task since are left out."""
+        groups = self.groups(s, state)
+        for name, size in self._env.spaces.groups.items():
+            if name not in groups or groups[name].shape[1] != size:
+                raise InputError(
+                    f"the task no longer gives the {size} values of {name} that this environment observes."
+                )
+        return np.concatenate([groups[name] for name in self._env.spaces.groups or groups], axis=1).astype(np.float32)
+
+    def terms(self) -> dict[str, Term]:
+        """All that a step calls, each by what it is."""
+        task = self._task
+        return {
+            **{f"the reward {name}": task.rewards[name].term for name in self.rewards},
+            **{f"the termination {name}": term for name, term in task.terminations.items()},
+            **{f"the metric {name}": metric.term for name, metric in self.scores.metrics.items()},
+            **{f"the observation {name}": term for name, term in task.observations.items()},
+            **{f"the sensor {name}": sensor.term for name, sensor in task.sensors.items()},
+            **{f"the variable {name}": update for name, update in self._updates().items()},
+            **{f"the variable {name}": each.term for name, each in self._accumulators().items()},
+        }
+
+    def _move(self, s: Fields, state: State, targets: np.ndarray, nudge: np.ndarray | None) -> Arrays:
+        """Steps the physics, and returns the accumulators' values."""
+        accumulators, timing = self._accumulators(), self._simulator.timing
+        values: dict[str, list[np.ndarray]] = {name: [] for name in accumulators}
+
+        def watch(motion: Motion) -> None:
+            nonlocal state
+            dt = timing.physics_dt
+            state = replace(state, motion=motion, previous=state.motion, dt=dt, time=state.time + dt)
+            for name, each in accumulators.items():
+                values[name].append(each.term(state) / (timing.substeps if each.reduce == "mean" else 1.0))
+
+        self._simulator.advance(s, targets, nudge, watch if accumulators else None)
+        return {name: reduce(REDUCTIONS[each.reduce], values[name]) for name, each in accumulators.items()}
+
+    def _accumulators(self) -> dict[str, Accumulator]:
+        return {name: each for name, each in self._task.variables.items() if isinstance(each, Accumulator)}
+
+    def _updates(self) -> dict[str, Callable]:
+        return {k: each.update for k, each in self._task.variables.items() if isinstance(each, Variable) and each.update}
+
+
+def _columns(s: Fields, columns: list[np.ndarray]) -> np.ndarray:
+    return np.stack(columns, axis=1) if columns else np.zeros((len(s), 0))
+
+
+def _first_values(name: str, variable: Variable, given: object, count: int) -> np.ndarray:
+    shape = (count, *np.shape(variable.initial))
+    if given is not variable.initial and np.shape(given) != shape:
+        raise InputError(f"the task's reset gives {name} the shape {np.shape(given)} for {count} robots, not {shape}.")
+    return np.broadcast_to(np.asarray(given, float), shape)
