@@ -12,6 +12,7 @@ from typing import Any
 
 import trotline  # noqa: F401  (caps BLAS's threads before NumPy loads)
 from runtime.storage import codec
+from runtime.storage.tensorboard_log import read_events
 from trotline.commands.run import find_launcher
 
 CODE = Path(__file__).resolve().parents[1]
@@ -43,9 +44,9 @@ def command(
     ]
 
 
-def train(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any]) -> dict[str, Any]:
+def train(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any], script: Path = SCRIPT) -> dict[str, Any]:
     """Returns the run's summary."""
-    run = subprocess.run(command(folder, ranks, pipeline, seed, settings), capture_output=True, text=True)
+    run = subprocess.run(command(folder, ranks, pipeline, seed, settings, script), capture_output=True, text=True)
     if run.returncode or summary(folder)["state"] != "finished":
         sys.exit(run.stdout + run.stderr)
     return summary(folder)
@@ -78,6 +79,13 @@ def stored(folder: Path, name: str) -> Any:
 def rate(progress: Sequence[Sequence[float]]) -> float:
     """Steps/s, from (seconds, steps so far)."""
     return (progress[-1][1] - progress[0][1]) / (progress[-1][0] - progress[0][0])
+
+
+def training_rate(folder: Path, name: str = "train_ppo") -> float:
+    """Steps/s over a node's updates, but for the first tenth."""
+    events = read_events(folder / "tensorboard" / name)
+    marks = [(e.wall_time, e.step) for e in events if any("_loss" in each.tag for each in e.summary.value)]
+    return rate(marks[len(marks) // 10 :])
 
 
 def show(label: str, figures: dict[str, Any]) -> None:

@@ -22,7 +22,6 @@ from deployed import drive_everywhere
 from environments.legged.examination.hard import hard
 from environments.physics.parameters import ENGINES, REFERENCE_ENGINES, Physics
 from environments.robots.load import load_robot
-from runtime.storage.tensorboard_log import read_events
 
 LAST_TRAINING = {"walk": "train_ppo", "robust": "fine_tune"}  # node names, by pipeline
 
@@ -59,9 +58,7 @@ def main() -> None:
         for seed in options.seeds:
             folder = options.results / f"{robot.name}-{name}-{seed}"
             run = runs.train_controller(folder, options.ranks, options.pipeline, seed, settings | {"robot": source})
-            events = read_events(folder / "tensorboard" / last)
-            updates = [(e.wall_time, e.step) for e in events if any("_loss" in each.tag for each in e.summary.value)]
-            runs.show(f"  in {options.engine}", {"steps_per_second": round(runs.rate(updates))} | run["result"])
+            runs.show(f"  in {options.engine}", {"steps_per_second": round(runs.training_rate(folder, last))} | run["result"])
             drive_everywhere(folder / "export", robot, conditions, engines=others)
 
 

@@ -22,8 +22,6 @@ def check(node: str, env: Env, settings: LeagueSettings, mutable: Mapping[str, A
         raise InputError(f"{node}: exploiters, matchmaking and openings are for games, and there is no opponent here.")
     elif s.population < 2:
         raise InputError(f"{node}: with no opponent a league is a population, so set population to 2 or more.")
-    if s.collection == "free":
-        raise InputError(f"{node}.collection cannot be free: agents take turns, and each rollout belongs to one.")
     if s.mutate and s.population < 2:
         raise InputError(f"{node}.mutate needs a population of 2 or more.")
     for name, ends in (s.mutate or {}).items():

@@ -13,7 +13,7 @@ from models.critic import Critic
 from models.errors import InputError, unknown
 from models.networks import Network, Weights
 from models.networks.wrappers import Masked
-from models.normalizer import Normalizer
+from models.normalizer import Moments, Normalizer
 from models.q_functions import ActionCritic
 from models.spaces import USUAL_RATE, Spaces
 from models.symmetry import Flip, Flips, symmetrized
@@ -71,7 +71,7 @@ class Actor:
             )
         return spaces.columns(self.inputs)
 
-    def observing(self, inputs: np.ndarray, spaces: Spaces) -> "Actor":
+    def observing(self, inputs: np.ndarray | Moments, spaces: Spaces) -> "Actor":
         """With these raw inputs merged into its normaliser."""
         flip = spaces.mirror.of_inputs(self.inputs) if self.symmetric and spaces.mirror else None
         return replace(self, normalizer=self.normalizer.updated(inputs, flip))

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.backends.ops import NUMPY, Ops, Tensor
 from models.networks import Mlp, Weights
-from models.normalizer import Normalizer
+from models.normalizer import Moments, Normalizer
 from models.spaces import Spaces
 from models.symmetry import Flip, Flips, symmetrized
 
@@ -37,7 +37,7 @@ class Critic:
             return None
         return self.network.flips(spaces.mirror.of_inputs(self.inputs), Flip.of([0]))
 
-    def observing(self, observations: np.ndarray, spaces: Spaces) -> "Critic":
+    def observing(self, observations: Moments, spaces: Spaces) -> "Critic":
         flip = spaces.mirror.of_inputs(self.inputs) if self.symmetric and spaces.mirror else None
         return replace(self, normalizer=self.normalizer.updated(observations, flip))
 
@@ -63,9 +63,9 @@ class Critic:
         returns = replace(old, mean=factor * old.mean, variance=factor**2 * old.variance, count=1)
         return replace(self, returns=returns, gamma=gamma)
 
-    def with_returns(self, returns: np.ndarray) -> "Critic":
+    def with_returns(self, returns: Moments) -> "Critic":
         """With `returns` merged into their statistics, and the last layer rescaled to keep every value (PopArt)."""
-        old, new = self.returns, self.returns.updated(returns.reshape(-1, 1))
+        old, new = self.returns, self.returns.updated(returns)
         if old.count == 0:  # an untrained critic has nothing to keep, and the mean return is its best guess
             return replace(self, returns=new)
         w, b = (f"layers/{len(self.network.hidden)}/{name}" for name in "wb")

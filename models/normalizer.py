@@ -1,7 +1,9 @@
 """Running means and variances that merge exactly, whichever way the samples were split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,29 @@ from models.symmetry import Flip
 
 CLIP = 10.0  # standard deviations
 ENOUGH = 2048  # rows: the moments of twice as many or more are estimated from about this many
+
+
+class Moments(NamedTuple):
+    """Of `count` rows, by column."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    count: int  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, samples: np.ndarray, parts: int = 1) -> "Moments":
+        """These rows may be one of several equal `parts` that are pooled later."""
+        some = samples[:: parts * len(samples) // (2 * ENOUGH) * 2 + 1]  # an odd stride, which sizes rarely share
+        with np.errstate(all="ignore"):
+            return cls(some.mean(axis=0, dtype=np.float64), some.var(axis=0, dtype=np.float64), len(samples))
+
+    @classmethod
+    def pooled(cls, means: np.ndarray, variances: np.ndarray, count: int) -> "Moments":
+        """From (parts, columns), for equal parts that have `count` rows together."""
+        return cls(means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0), count)
+
+    def of_columns(self, columns: Sequence[int] | np.ndarray) -> "Moments":
+        return Moments(self.mean[columns], self.variance[columns], self.count)
 
 
 @dataclass(frozen=True)
@@ -42,20 +67,20 @@ class Normalizer:
     def __call__(self, xp: Ops, x: Tensor) -> Tensor:
         return normalized(xp, x, *self.mean_and_gain)
 
-    def updated(self, samples: np.ndarray, flip: Flip | None = None) -> "Normalizer":
+    def updated(self, samples: np.ndarray | Moments, flip: Flip | None = None) -> "Normalizer":
         """With the rows of `samples` merged in, and with `flip` their mirror images too."""
         if self.fixed:
             return self
-        if not np.isfinite(samples).all():
+        given = samples if isinstance(samples, Moments) else Moments.of(samples)
+        mean, variance, rows = given.mean.copy(), given.variance.copy(), given.count
+        if not np.isfinite(variance if given is samples else samples).all():
             raise NonFiniteError("a normaliser was given a value that is not finite")
-        some = samples[:: len(samples) // (2 * ENOUGH) * 2 + 1]  # an odd stride, which batch sizes rarely share
-        mean, variance = some.mean(axis=0, dtype=np.float64), some.var(axis=0, dtype=np.float64)
         if flip:
             mean, variance = _pooled(mean, variance, flip(mean), variance[flip.order], 0.5)
         if self.raw:
             mean[-self.raw :], variance[-self.raw :] = 0, 1
-        count = self.count + len(samples)
-        mean, variance = _pooled(self.mean, self.variance, mean, variance, len(samples) / count)
+        count = self.count + rows
+        mean, variance = _pooled(self.mean, self.variance, mean, variance, rows / count)
         return replace(self, mean=mean, variance=variance, count=count)
 
 

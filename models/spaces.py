@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from models.actions import Actions
+from models.backends.ops import LearningOps, Tensor
 from models.errors import InputError
 from models.symmetry import Mirror
 
@@ -44,12 +45,12 @@ class Spaces:
         edges = pairwise(accumulate(self.groups.values(), initial=0))
         return {name: slice(*edge) for name, edge in zip(self.groups, edges, strict=True)}
 
-    def select(self, observations: np.ndarray, inputs: Mapping[str, int]) -> np.ndarray:
-        """These groups of (n, size) observations: a view, where they lie side by side."""
+    def select(self, xp: LearningOps, observations: Tensor, inputs: Mapping[str, int]) -> Tensor:
+        """These groups of (..., size) observations."""
         columns = self.columns(inputs)
-        return (
-            observations[:, columns[0] : columns[-1] + 1] if (np.diff(columns) == 1).all() else observations[:, columns]
-        )
+        if (np.diff(columns) == 1).all():
+            return observations[..., int(columns[0]) : int(columns[-1]) + 1]
+        return xp.take(observations, columns.astype(np.int32), -1)
 
     def columns(self, inputs: Mapping[str, int]) -> np.ndarray:
         """Where a network that reads these groups finds them in an observation."""

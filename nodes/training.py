@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from distillation.learner import Distillation, DistillSettings
+from distillation.learner import Distillation
+from distillation.settings import DistillSettings
 from environments.base import Env
 from league.learner import League
 from league.settings import LeagueSettings

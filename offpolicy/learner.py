@@ -5,6 +5,7 @@ batch, and no step is dropped; so the result does not depend on the speed of eit
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +26,9 @@ from runtime import console, resources
 from runtime.learning.batch_learner import BatchLearner, linear_schedule
 from runtime.pipeline.context import Context
 from runtime.workers.behaviour import Behaviour
+from runtime.workers.pool import WorkerPool
 from runtime.workers.rollouts import BatchShape, Rollout
+from warehouse.stopwatch import spent
 
 BATCH_TICKS = 64  # gradient steps for each batch, which an unset `rollout_len` aims for
 COPIES_TO_SAVE = 4  # of the replay that exist at once, while a checkpoint with it is written
@@ -98,8 +101,13 @@ class OffPolicy(BatchLearner[OffPolicySettings]):
             warming_up=self._is_fresh and epoch * self.batch_shape.steps < s.warmup,
         )
 
-    def prepare(self) -> None:
+    def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
         self._learners.call("prepare", [()] * self._learners.size)
+        for rollouts in self.collected(pool, until, self.behaviour, self.settings.lag):
+            with spent("update"):
+                scalars = self.learn(rollouts)
+            self.actor = replace(self.actor, env_steps=self.actor.env_steps + self.batch_shape.steps)
+            yield rollouts, scalars | {"collection/policy_lag": self.epoch - rollouts[0].version}
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         s, spaces, steps = self.settings, self.env.spaces, steps_of(rollouts)

@@ -11,9 +11,9 @@ from models.actor import Actor
 from models.backends.ops import NUMPY
 from models.networks import Weights
 from models.spaces import Spaces
+from models.training.exchange import Sum
 from offpolicy.replay import Replay, Steps
 from offpolicy.settings import OffPolicySettings
-from runtime.workers.learner_group import Sum
 
 MOST_ROWS = 65_536  # of minibatches in one compiled call: it bounds their memory, and how stale priorities get
 

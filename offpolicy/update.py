@@ -7,7 +7,7 @@ import numpy as np
 
 from models.actor import Actor
 from models.backends.ops import Tensor
-from models.backends.tf_ops import Compiled, tf
+from models.backends.tf_ops import TENSORFLOW, Compiled, tf
 from models.errors import NonFiniteError
 from models.networks import Weights
 from models.training.adam import Adam, FlatWeights, clip_norm
@@ -69,8 +69,8 @@ class Updates:
         def gradient_of(name: str, loss_of: Callable[..., tuple]) -> tuple[Tensor, Any]:
             with tf.GradientTape() as tape:
                 tape.watch(parts[name][0])
-                nets = {each: self._layouts[each].tensors(part[0]) for each, part in parts.items()}
-                nets |= {f"{each}_target": self._layouts[each].tensors(part[1]) for each, part in parts.items()}
+                nets = {each: self._layouts[each].tensors(TENSORFLOW, part[0]) for each, part in parts.items()}
+                nets |= {f"{each}_target": self._layouts[each].tensors(TENSORFLOW, part[1]) for each, part in parts.items()}
                 loss, *rest = loss_of(nets, rows, hyperparameters)
             return tape.gradient(loss, parts[name][0]), (loss, *rest)
 
@@ -96,9 +96,9 @@ class Updates:
             def move() -> tuple:
                 flat, target, *adam = parts[name]
                 gradient = (
-                    clip_norm(gradients[name], hyperparameters["max_grad_norm"]) if self._clips else gradients[name]
+                    clip_norm(TENSORFLOW, gradients[name], hyperparameters["max_grad_norm"]) if self._clips else gradients[name]
                 )
-                flat, after = Adam(*adam).apply(flat, gradient, hyperparameters[f"{name}_rate"])
+                flat, after = Adam(*adam).apply(TENSORFLOW, flat, gradient, hyperparameters[f"{name}_rate"])
                 return flat, target + hyperparameters["tau"] * (flat - target), *after
 
             return self._if_due(name, step_number, move, parts[name])

@@ -1,200 +1,184 @@
 """PPO (Schulman et al. 2017), from top to bottom: one update, then its advantages, then its losses.
 
-T is a rollout's length, and n the number of environments. Only the trainer and further learners import this.
+T is a rollout's length, and n the number of a shard's environments. Every worker runs this on its own rollouts.
 """
 
 import math
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from models.actor import Actor
-from models.backends.ops import NUMPY, Tensor
-from models.backends.tf_ops import TENSORFLOW, Compiled, tf
+from models.backends.ops import LearningOps, Tensor
 from models.critic import Critic
-from models.normalizer import normalized
+from models.normalizer import Moments, normalized
 from models.spaces import Spaces
 from models.training.descent import Descent, Tensors, Trainable
+from models.training.exchange import Exchange
 from models.training.unroll import unroll
 from ppo import sde
-from runtime.workers.rollouts import Rollout, as_sequences, stacked
+from ppo.settings import PPOSettings
+from runtime.workers.behaviour import Behaviour, Sampling
+from runtime.workers.rollouts import Rollout, as_sequences
+from runtime.workers.update import Plan, Trained, Update
 
 METRICS = ("policy_loss", "value_loss", "entropy", "kl", "clipped_share")
-LARGEST_CORRECTION = 2.0  # of the importance weight
 
 
-class Update:
-    """From a batch of rollouts to new weights. `descend` is called like what `compile_descent` returns."""
+@dataclass(frozen=True)
+class PPOUpdate(Update):
+    plan: Plan
+    settings: PPOSettings
 
-    def __init__(self, critic: Critic, spaces: Spaces, descend: Callable) -> None:
-        self._spaces = spaces
-        self._descend = descend
-        self._values = compile_values(critic)
+    def behaviour(self, actor: Actor, epoch: int) -> Behaviour:
+        if self.settings.sde_interval:
+            return sde.SdeSampling(actor, self.settings.adr_test_prob, self.settings.sde_interval)
+        return Sampling(actor, self.settings.adr_test_prob)
 
-    def __call__(
-        self,
-        actor: Actor,
-        optimiser: tuple | None,
-        rollouts: Sequence[Rollout],
-        minibatches: np.ndarray,
-        hyperparameters: dict[str, float],
-        observing: Callable[[np.ndarray], Actor],
-    ) -> tuple[Actor, tuple, dict[str, float]]:
-        """`observing` gives the actor with some inputs merged into its normaliser."""
+    def compile(self, actor: Actor) -> tuple["Values", Descent]:
+        return Values(), descent_for(actor, self.plan.spaces, self.plan.frozen, bool(self.settings.sde_interval))
+
+    def learn(
+        self, compiled: tuple["Values", Descent], trained: Trained, rollouts: Sequence[Rollout], exchange: Exchange
+    ) -> tuple[Trained, dict[str, float]]:
+        (values, descend), plan, spaces, actor = compiled, self.plan, self.plan.spaces, trained.actor
+        given = self.settings.hyperparameters(spaces, trained.epoch / plan.epochs, trained.rate)
         assert isinstance(actor.critic, Critic)
-        spaces, gamma = self._spaces, hyperparameters["gamma"]
-        critic = actor.critic.discounting(gamma)
+        critic = actor.critic.discounting(given["gamma"])
 
         # 1. What the critic expected, and how much better than that each action did.
-        observation = stacked(rollouts, "observation")
-        value = self._values(critic, observation.reshape(-1, spaces.size)).reshape(observation.shape[:2])
-        advantage, returns = advantages_and_returns(critic, rollouts, value, gamma, hyperparameters["gae_lambda"])
+        outcomes = [advantages_and_returns(critic, values, each, given) for each in rollouts]
 
-        # 2. Both networks read normalised inputs, and the critic predicts standardised returns.
-        seen = observation[:-1].reshape(-1, spaces.size)
-        sensed = spaces.select(seen, actor.inputs)
-        actor = observing(sensed)
-        critic = critic.with_returns(returns).observing(seen, spaces)
-        columns = {
-            "actor_input": actor.normalizer(NUMPY, sensed),
-            "critic_input": critic.normalizer(NUMPY, seen),
-            "sample": stacked(rollouts, "sample"),
-            "log_prob": stacked(rollouts, "log_prob"),
-            "advantage": (advantage - advantage.mean()) / (advantage.std() + 1e-8),
-            "value_target": (returns - critic.returns.mean) / critic.returns.std,
-        }
+        # 2. The moments of the whole batch. Both networks read normalised inputs, and the critic's output is standardised.
+        seen = plan.moments([each.observation[:-1] for each in rollouts], spaces.size, exchange)
+        gained = plan.moments(outcomes, 2, exchange)
+        critic = critic.with_returns(gained.of_columns([1])).observing(seen, spaces)
+        # The actor must read its inputs as it did when it acted, unless it is new, and so all but ignores them.
+        acting = actor if actor.normalizer.is_settled or actor.env_steps else plan.observing(actor, seen)
+        given |= statistics(acting, critic, gained)
 
         # 3. A gradient step on the loss for each minibatch.
-        (actor_weights, critic_weights), optimiser, metrics = self._descend(
-            [actor.weights, critic.weights], optimiser, as_sequences(rollouts, columns), minibatches, hyperparameters
+        batches = [
+            as_sequences(each, {"observation": each.observation[:-1], **each.records, "outcome": outcome})
+            for each, outcome in zip(rollouts, outcomes, strict=True)
+        ]
+        minibatches = plan.minibatches(trained.epoch, exchange.owns)
+        (weights, critic_weights), optimiser, metrics = descend(
+            [actor.weights, critic.weights], trained.optimiser, batches, minibatches, given, exchange
         )
-        metrics["explained_variance"] = float(1 - advantage.var() / (returns.var() + 1e-12))
-        if "log_std" in actor_weights:  # from the entropy, which holds for state-dependent noise too
-            metrics["action_std"] = math.exp(metrics["entropy"] / actor.actions.size) / math.sqrt(math.tau * math.e)
-        return replace(actor, weights=actor_weights, critic=replace(critic, weights=critic_weights)), optimiser, metrics
+        actor = replace(plan.observing(actor, seen), weights=weights, critic=replace(critic, weights=critic_weights))
+        return self.concluded(replace(trained, actor=actor, optimiser=optimiser), metrics, gained, given)
+
+    def concluded(
+        self, trained: Trained, metrics: dict[str, float], gained: Moments, given: Mapping[str, Any]
+    ) -> tuple[Trained, dict[str, float]]:
+        """With the learning rate for the next update, and the scalars to log."""
+        metrics["explained_variance"] = float(1 - gained.variance[0] / (gained.variance[1] + 1e-12))
+        if "log_std" in trained.actor.weights:  # from the entropy, which holds for state-dependent noise too
+            spread = math.exp(metrics["entropy"] / trained.actor.actions.size)
+            metrics["action_std"] = spread / math.sqrt(math.tau * math.e)
+        rate = self.settings.next_rate(trained.rate, metrics["kl"], trained.epoch / self.plan.epochs)
+        metrics["learning_rate"] = given["learning_rate"]
+        return replace(trained, rate=rate), {f"ppo/{name}": value for name, value in metrics.items()}
 
 
-def advantages_and_returns(
-    critic: Critic, rollouts: Sequence[Rollout], value: np.ndarray, gamma: float, gae_lambda: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both (T, n), in the reward's own units."""
-    truncated = stacked(rollouts, "truncated")
-    cut_value = np.zeros(truncated.shape)
-    for part, rollout in zip(np.split(cut_value, len(rollouts), axis=1), rollouts, strict=True):
-        part[rollout.truncated] = critic.value(rollout.cut_observation)
-    reward = stacked(rollouts, "reward")
-    terminated = stacked(rollouts, "terminated")
-    advantage = gae(reward, value, terminated, truncated, cut_value[truncated], gamma, gae_lambda)
-    return advantage, value[:-1] + advantage
+def statistics(actor: Actor, critic: Critic, gained: Moments) -> dict[str, Any]:
+    """What the loss subtracts from its inputs, and then multiplies them by."""
+    spreads = np.array([math.sqrt(gained.variance[0]) + 1e-8, *critic.returns.std])
+    scalings = {
+        "actor": actor.normalizer.mean_and_gain,
+        "critic": critic.normalizer.mean_and_gain,
+        "outcome": (np.array([gained.mean[0], *critic.returns.mean]), 1 / spreads),
+    }
+    return {f"{name}_{part}": x for name, pair in scalings.items() for part, x in zip(("mean", "gain"), pair, strict=True)}
 
 
-def gae(
-    reward: np.ndarray,
-    value: np.ndarray,
-    terminated: np.ndarray,
-    truncated: np.ndarray,
-    cut_value: np.ndarray,
-    gamma: float,
-    gae_lambda: float,
-) -> np.ndarray:
-    """Generalised advantage estimates (Schulman et al. 2016), (T, n). `value` is (T + 1, n), and the others (T, n).
+def advantages_and_returns(critic: Critic, values: Callable, rollout: Rollout, given: Mapping[str, float]) -> np.ndarray:
+    """(T, n, 2), in the reward's own units."""
+    value = values(critic, rollout.observation.reshape(-1, rollout.observation.shape[2])).reshape(len(rollout.observation), -1)
+    last_value = np.zeros(rollout.reward.shape, np.float32)  # a termination is worth nothing more
+    last_value[rollout.truncated] = critic.value(rollout.cut_observation)
+    ended = rollout.terminated | rollout.truncated
+    advantage = np.stack(gae(rollout.reward, value, ended, last_value, given["gamma"], given["gae_lambda"]))
+    return np.stack([advantage, value[:-1] + advantage], axis=2)
 
-    After an episode's end, `value` belongs to the next episode. A termination is worth nothing more. A time
-    limit is worth the value of the true last observation: `cut_value` has those, in row-major order.
+
+def gae(reward: Tensor, value: Tensor, ended: Tensor, last_value: Tensor, gamma: float, gae_lambda: float) -> list[Tensor]:
+    """Generalised advantage estimates (Schulman et al. 2016), for each step. `value` is (T + 1, n), the others (T, n).
+
+    After an episode's end, `value` belongs to the next episode, and `last_value` takes its place. That is 0 elsewhere.
     """
-    next_value = np.where(terminated, 0.0, value[1:])
-    next_value[truncated] = cut_value
-    advantage = reward + gamma * next_value - value[:-1]
-    carried = gamma * gae_lambda * ~(terminated | truncated)
+    surprise = reward + gamma * (value[1:] * ~ended + last_value) - value[:-1]
+    advantages = [surprise[-1]]
     for t in reversed(range(len(reward) - 1)):
-        advantage[t] += carried[t] * advantage[t + 1]
-    return advantage
+        advantages.append(surprise[t] + gamma * gae_lambda * (advantages[-1] * ~ended[t]))
+    return advantages[::-1]
 
 
-def compile_descent(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde: bool = False) -> Descent:
+def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde: bool = False) -> Descent:
     """The whole loss, and the descent on it, for the weights of this actor and of its critic, in that order."""
     critic = actor.critic
     assert isinstance(critic, Critic)
 
-    def before_first_step(weights: Sequence[Tensors], batch: Tensors) -> Tensors:
-        log_prob, _ = evaluate_actions(actor, with_sde, weights[0], batch)
-        return {"start_log_prob": tf.reshape(log_prob, batch["log_prob"].shape)}
-
-    def loss(weights: Sequence[Tensors], rows: Tensors, hyperparameters: Tensors) -> tuple[Tensor, dict[str, Tensor]]:
-        log_prob, entropy = evaluate_actions(actor, with_sde, weights[0], rows)
-        start, behaviour, advantage = (_flat(rows[name]) for name in ("start_log_prob", "log_prob", "advantage"))
-        value = critic.standard_value(TENSORFLOW, weights[1], _flat(rows["critic_input"]))
+    def loss(xp: LearningOps, weights: Sequence[Tensors], rows: Tensors, given: Tensors) -> tuple[Tensor, dict]:
+        seen, behaviour, outcome = (xp.reshape(rows[name], rows[name].shape[2]) for name in ("observation", "log_prob", "outcome"))
+        sensed = normalized(xp, spaces.select(xp, rows["observation"], actor.inputs), given["actor_mean"], given["actor_gain"])
+        log_prob, entropy = evaluate_actions(xp, actor, with_sde, weights[0], {**rows, "input": sensed})
+        value = critic.standard_value(xp, weights[1], normalized(xp, seen, given["critic_mean"], given["critic_gain"]))
+        standard = (outcome - given["outcome_mean"]) * given["outcome_gain"]
+        ratio = xp.exp(xp.clip(log_prob - behaviour, -20.0, 20.0))  # cannot overflow
         metrics = {
-            "policy_loss": policy_loss(log_prob, start, behaviour, advantage, hyperparameters["clip"]),
-            "value_loss": value_loss(value, _flat(rows["value_target"])),
+            "policy_loss": policy_loss(xp, ratio, standard[:, :1], given["clip"]),
+            "value_loss": value_loss(xp, value, standard[:, 1:]),
             "entropy": entropy,
-            "kl": approximate_kl(log_prob, start),
-            "clipped_share": clipped_share(log_prob, start, hyperparameters["clip"]),
+            "kl": xp.mean(ratio - 1 - xp.log(ratio)),  # from the policy that acted, by an estimator that is never negative
+            "clipped_share": xp.mean(xp.is_above(xp.abs(ratio - 1), given["clip"])),
         }
-        return metrics["policy_loss"] + metrics["value_loss"] - hyperparameters["entropy"] * entropy, metrics
+        return metrics["policy_loss"] + metrics["value_loss"] - given["entropy"] * entropy, metrics
 
     models = [
         Trainable(actor.weights, frozen, actor.flips(spaces) if actor.symmetric else None),
         Trainable(critic.weights, flips=critic.flips(spaces)),
     ]
-    return Descent(models, loss, METRICS, before_first_step)
+    return Descent(models, loss, METRICS)
 
 
-def policy_loss(
-    log_prob: Tensor, start_log_prob: Tensor, behaviour_log_prob: Tensor, advantage: Tensor, clip: Tensor
-) -> Tensor:
-    """The clipped surrogate, decoupled as in Hilton, Cobbe and Schulman (2022).
-
-    Rollouts may come from an older policy than the one that the update starts from. Clipping is about that
-    start, and a bounded importance weight corrects for the older one. Where the two are equal, this is plain PPO.
-    """
-    correction = tf.minimum(tf.exp(start_log_prob - behaviour_log_prob), LARGEST_CORRECTION)
-    ratio = _ratio(log_prob, start_log_prob)
-    clipped = tf.clip_by_value(ratio, 1 - clip, 1 + clip)
-    return -tf.reduce_mean(correction * tf.minimum(ratio * advantage, clipped * advantage))
+def policy_loss(xp: LearningOps, ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
+    """The clipped surrogate."""
+    return -xp.mean(xp.minimum(ratio * advantage, xp.clip(ratio, 1 - clip, 1 + clip) * advantage))
 
 
-def value_loss(value: Tensor, target: Tensor) -> Tensor:
-    return 0.5 * tf.reduce_mean(tf.square(value - target))
+def value_loss(xp: LearningOps, value: Tensor, target: Tensor) -> Tensor:
+    return 0.5 * xp.mean((value - target) * (value - target))
 
 
-def approximate_kl(log_prob: Tensor, start_log_prob: Tensor) -> Tensor:
-    """From the starting policy to the new one, by the estimator r - 1 - log r, which is never negative."""
-    ratio = _ratio(log_prob, start_log_prob)
-    return tf.reduce_mean(ratio - 1 - tf.math.log(ratio))
-
-
-def clipped_share(log_prob: Tensor, start_log_prob: Tensor, clip: Tensor) -> Tensor:
-    return tf.reduce_mean(tf.cast(tf.abs(_ratio(log_prob, start_log_prob) - 1) > clip, tf.float32))
-
-
-def evaluate_actions(actor: Actor, with_sde: bool, weights: Tensors, rows: Tensors) -> tuple[Tensor, Tensor]:
+def evaluate_actions(xp: LearningOps, actor: Actor, with_sde: bool, weights: Tensors, rows: Tensors) -> tuple[Tensor, Tensor]:
     """The samples' log-probabilities (rows, 1) under these weights of the actor, and the mean entropy."""
-    network = sde.with_features(actor) if with_sde else actor.network
-    size = actor.actions.size
-    head = _flat(unroll(network, weights, rows["actor_input"], rows["state"], rows["carry"])[0])
+    network, size = sde.with_features(actor) if with_sde else actor.network, actor.actions.size
+    head, _ = unroll(xp, network, weights, rows["input"], rows["state"], rows["carry"])
     if with_sde:  # as in the paper, the noise does not shape the features
-        variance = sde.variance(TENSORFLOW, weights, tf.stop_gradient(head[:, size:]))
+        weights = {"log_std": 0.5 * xp.log(sde.variance(xp, weights, xp.stop_gradient(head[:, size:])))}
         head = head[:, :size]
-        weights = {"log_std": 0.5 * tf.math.log(variance)}
-    entropy = tf.reduce_mean(actor.actions.entropy(TENSORFLOW, weights, head))
-    return actor.actions.log_prob(TENSORFLOW, weights, head, _flat(rows["sample"])), entropy
+    entropy = xp.mean(actor.actions.entropy(xp, weights, head))
+    return actor.actions.log_prob(xp, weights, head, xp.reshape(rows["sample"], rows["sample"].shape[2])), entropy
 
 
-def compile_values(critic: Critic) -> Callable[[Critic, np.ndarray], np.ndarray]:
-    """`Critic.value` for critics like this one, and whole batches: three times as fast as NumPy."""
+class Values:
+    """`Critic.value` for whole rollouts, and for critics of one shape: three times as fast as NumPy."""
 
-    def standard(weights: Tensors, mean: Tensor, gain: Tensor, observations: Tensor) -> Tensor:
-        return critic.standard_value(TENSORFLOW, weights, normalized(TENSORFLOW, observations, mean, gain))
+    def __call__(self, critic: Critic, seen: np.ndarray) -> np.ndarray:
+        self._network = critic.network
+        standard = self._compiled.given(critic.weights, *critic.normalizer.mean_and_gain)(seen)
+        return critic.in_reward_units(standard).astype(np.float32)
 
-    compiled = Compiled(standard)
-    return lambda now, seen: now.in_reward_units(compiled(now.weights, *now.normalizer.mean_and_gain, seen).numpy())
+    @cached_property
+    def _compiled(self) -> Any:
+        from models.backends.tf_ops import TENSORFLOW, Compiled  # late, since a worker with no shard needs none
 
+        def standard(observations: Tensor, weights: Tensors, mean: Tensor, gain: Tensor) -> Tensor:
+            return self._network(TENSORFLOW, weights, normalized(TENSORFLOW, observations, mean, gain), None)[0]
 
-def _ratio(log_prob: Tensor, start_log_prob: Tensor) -> Tensor:
-    return tf.exp(tf.clip_by_value(log_prob - start_log_prob, -20.0, 20.0))  # cannot overflow
-
-
-def _flat(sequences: Tensor) -> Tensor:
-    return tf.reshape(sequences, (-1, sequences.shape[-1]))
+        return Compiled(standard)

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from models.networks import Activation
+from models.spaces import Spaces
 from runtime.learning.batch_learner import linear_schedule
 from runtime.learning.on_policy import OnPolicySettings
 from runtime.settings import Count, Natural, NonNegative, Positive, Share
@@ -32,6 +33,22 @@ class PPOSettings(OnPolicySettings):
         """The learning rate once `progress` (0..1) of the budget is spent."""
         along = {"linear": progress, "cosine": (1 - math.cos(math.pi * progress)) / 2}.get(self.schedule, 0.0)
         return linear_schedule(self.learning_rate, self.learning_rate * self.final_rate_share, along)
+
+    def hyperparameters(self, spaces: Spaces, progress: float, adapted: float | None) -> dict[str, Any]:
+        """For the update at that share of the budget."""
+        return {
+            "gamma": spaces.per_step(self.gamma),
+            "gae_lambda": spaces.per_step(self.gae_lambda),
+            "learning_rate": adapted if self.schedule == "adaptive" else self.scheduled_rate(progress),
+            "clip": linear_schedule(self.clip, self.final_clip, progress),
+            "entropy": linear_schedule(self.entropy, self.final_entropy, progress),
+            "max_grad_norm": self.max_grad_norm,
+        }
+
+    def next_rate(self, adapted: float | None, kl: float, progress: float) -> float | None:
+        if self.schedule != "adaptive" or adapted is None:
+            return adapted
+        return adapted_rate(adapted, kl, linear_schedule(self.target_kl, self.final_target_kl, progress))
 
 
 def adapted_rate(rate: float, kl: float, target: float) -> float:

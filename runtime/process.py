@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, NoReturn
 import warehouse
 from models import inference
 from models.errors import StorageError
-from runtime import console
+from runtime import console, resources
 from runtime.failures import Failure, Interrupted
 from runtime.health import liveness, monitor
 from runtime.options import Options
 from runtime.ranks import RankLayout
 from runtime.signals import Signals
-from runtime.workers import inference_server, jobs, learner_group
+from runtime.workers import groups, inference_server, jobs, learner_group
 from warehouse import Entry, client
 from warehouse.stopwatch import spent
 from warehouse.world import World
@@ -61,8 +61,9 @@ class Process:
     def run(self) -> NoReturn:
         """Roles that the job has too few ranks for run as threads beside the warehouse."""
         world, layout = self._world, self._layout
-        if layout.learners > 1 and world.rank in layout.learner_ranks:
-            learner_group.join(world.group(layout.learner_ranks))
+        for role, ranks in (("learner", layout.learner_ranks), ("worker", range(2, 2 + layout.workers))):
+            if len(ranks) > 1 and world.rank in ranks:
+                groups.join(role, world.group(ranks, resources.is_crowded(layout.ranks - 2)))
         if world.hosts_broker:
             self._broker.start()
             if world.size <= 2:

@@ -1,19 +1,35 @@
 """The memory and the cores that this process may use, where Slurm or a container has set limits."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from warehouse.transport.launcher import detect
+
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def available_bytes(membership: Path = MEMBERSHIP, root: Path = CGROUPS) -> int:
-    held = psutil.Process().memory_info().rss
+def available_bytes(membership: Path = MEMBERSHIP, root: Path = CGROUPS, others: Sequence[int] = ()) -> int:
+    """`others` are processes that share this one's limits."""
+    held = psutil.Process().memory_info().rss + sum(map(own_bytes, others))
     limits = _limits("memory", ["memory.max"], ["memory.limit_in_bytes"], membership, root)
     return max(min([psutil.virtual_memory().available, *(limit - held for (limit,) in limits)]), 0)
+
+
+def own_bytes(pid: int) -> int:
+    """What a process holds, but for what it shares with others. One that is gone or hidden holds nothing."""
+    with suppress(psutil.Error):
+        memory = psutil.Process(pid).memory_info()
+        return memory.rss - getattr(memory, "shared", 0)
+    return 0
+
+
+def ranks_here() -> int:
+    """On this host, at least."""
+    return launch.on_host if (launch := detect()) else 1
 
 
 def cpu_quota(membership: Path = MEMBERSHIP, root: Path = CGROUPS) -> float | None:
@@ -24,6 +40,12 @@ def cpu_quota(membership: Path = MEMBERSHIP, root: Path = CGROUPS) -> float | No
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def is_crowded(busy_ranks: int) -> bool:
+    """Whether this host has more busy ranks than cores, if the job has that many in all."""
+    cores = usable_cores() if usable_cores() > 1 else os.cpu_count() or 1  # a launcher may bind each rank to a core
+    return min(busy_ranks, ranks_here()) > min(cores, cpu_quota() or cores)
 
 
 def useful_ranks(cores: int, quota: float | None) -> int:

@@ -34,6 +34,7 @@ class World:
         self._wire = wire
         self._closing = threading.RLock()
         self._closed = False
+        self._groups: list[Group] = []
         self._end: Broker | MpiLink
         if wire and not self.hosts_broker:
             self._end = MpiLink(wire, broker_rank)
@@ -52,14 +53,15 @@ class World:
             raise WarehouseError(f"Rank {self.rank} does not host the broker: check hosts_broker first.")
         self._end.serve(on_turn)
 
-    def group(self, ranks: Sequence[int]) -> "Group":
-        """For sums over these ranks, each of which must call this."""
+    def group(self, ranks: Sequence[int], is_crowded: bool = False) -> "Group":
+        """For sums over these ranks, each of which must call this. `is_crowded` is as for `Group`."""
         from warehouse.transport.allreduce import (
             Group,  # late, so that the program can cap the BLAS threads before NumPy loads
         )
 
         assert self._wire is not None
-        return Group(self._wire, ranks)
+        self._groups.append(Group(self._wire, ranks, is_crowded))
+        return self._groups[-1]
 
     def close(self) -> None:
         """Leave the run, and sleep until every rank has. Threads waiting in `send` raise `WorkDone`.
@@ -70,6 +72,8 @@ class World:
             if self._closed:
                 return
             self._closed = True
+            for group in self._groups:
+                group.close()
             if isinstance(self._end, Broker):
                 self._end.close()
             else:

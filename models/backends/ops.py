@@ -6,7 +6,7 @@ A forward function takes the back end as `xp` and otherwise uses only `+ - * / @
 TFLite's converter gets two things wrong, so leave them out: a slice of no columns, and `*` by a constant of all zeros.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,6 +39,31 @@ class Ops(Protocol):
 
     def argmax(self, x: Tensor, /) -> Tensor:
         """Over columns, keeping the axis, as a float."""
+
+
+class LearningOps(Ops, Protocol):
+    """What a loss needs besides, from a back end that can differentiate. Here tensors may have any rank."""
+
+    def log(self, x: Tensor, /) -> Tensor: ...
+    def minimum(self, x: Tensor, y: Tensor, /) -> Tensor: ...
+    def stop_gradient(self, x: Tensor, /) -> Tensor: ...
+
+    def mean(self, x: Tensor, /) -> Tensor:
+        """Of all its elements."""
+
+    def is_above(self, x: Tensor, limit: Tensor, /) -> Tensor:
+        """1 or 0."""
+
+    def take(self, x: Tensor, places: Tensor, axis: int = 0, /) -> Tensor: ...
+
+    def joined(self, parts: Sequence[Tensor], /) -> Tensor:
+        """All their elements, as one vector."""
+
+    def part(self, flat: Tensor, first: int, shape: tuple[int, ...], /) -> Tensor:
+        """The inverse of `joined`, for one of the parts."""
+
+    def gradient(self, function: Callable[[Any], tuple[Tensor, Any]], at: Any, /) -> tuple[Any, Any]:
+        """Of the function's first result, by a dict of tensors; and its second result."""
 
 
 class _NumPy:

@@ -1,13 +1,16 @@
-"""The TensorFlow back end, and the one place that loads TensorFlow. No worker imports this."""
+"""The TensorFlow back end, and the one place that loads TensorFlow."""
 
 import gc
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from models.backends.ops import Ops, Tensor
+import numpy as np
+
+from models.backends.ops import LearningOps, Tensor
 from warehouse.stopwatch import spent
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -60,6 +63,7 @@ class _TensorFlow:
     sigmoid, exp, log_softmax = (staticmethod(tf.sigmoid), staticmethod(tf.exp), staticmethod(tf.nn.log_softmax))
     sin, cos, abs = staticmethod(tf.sin), staticmethod(tf.cos), staticmethod(tf.abs)
     floor, sqrt = staticmethod(tf.floor), staticmethod(tf.sqrt)
+    log, minimum, stop_gradient = staticmethod(tf.math.log), staticmethod(tf.minimum), staticmethod(tf.stop_gradient)
 
     def clip(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
         return tf.minimum(tf.maximum(x, low), high)
@@ -79,8 +83,29 @@ class _TensorFlow:
     def argmax(self, x: Tensor) -> Tensor:
         return tf.cast(tf.argmax(x, axis=1), tf.float32)[:, None]
 
+    def mean(self, x: Tensor) -> Tensor:
+        return tf.reduce_mean(x)
 
-TENSORFLOW: Ops = _TensorFlow()
+    def is_above(self, x: Tensor, limit: Tensor) -> Tensor:
+        return tf.cast(x > limit, tf.float32)
+
+    def take(self, x: Tensor, places: Tensor, axis: int = 0) -> Tensor:
+        return tf.gather(x, places, axis=axis)
+
+    def joined(self, parts: Sequence[Tensor]) -> Tensor:
+        return tf.concat([tf.reshape(part, [-1]) for part in parts], 0)
+
+    def part(self, flat: Tensor, first: int, shape: tuple[int, ...]) -> Tensor:
+        return tf.reshape(flat[first : first + math.prod(shape)], shape)
+
+    def gradient(self, function: Callable[[Any], tuple[Tensor, Any]], at: Any) -> tuple[Any, Any]:
+        with tf.GradientTape() as tape:
+            tape.watch(at)
+            value, rest = function(at)
+        return tape.gradient(value, at, unconnected_gradients="zero"), rest
+
+
+TENSORFLOW: LearningOps = _TensorFlow()
 
 
 class Compiled:
@@ -89,8 +114,30 @@ class Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = tf.function(function, jit_compile=True, autograph=False)
         self._is_new = True
+        self._concrete: dict[tuple, Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         with spent("startup") if self._is_new else nullcontext():
             self._is_new = False
             return self.function(*arguments)
+
+    def given(self, *last: Any) -> Callable[..., Any]:
+        """The function of its first arguments, which are arrays, to an array or a list of them. `last` may be nested.
+
+        Its calls skip `tf.function`'s matching of arguments, which takes longer than a small gradient does.
+        """
+        fixed = [tf.constant(each) for each in tf.nest.flatten(last)]
+        shapes = tuple(tuple(each.shape) for each in fixed)
+
+        def call(*first: Any) -> Any:
+            tensors, key = [*map(tf.constant, first), *fixed], (shapes, *(each.shape for each in first))
+            if key not in self._concrete:
+                with spent("startup"):
+                    made = self.function.get_concrete_function(*tensors[: len(first)], *tf.nest.pack_sequence_as(last, fixed))
+                    self._concrete[key] = made.inference_fn, made.captured_inputs
+                    return call(*first)
+            function, captured = self._concrete[key]
+            results = [np.asarray(memoryview(each)) for each in function.call_flat(*tensors, *captured)]
+            return results[0] if len(results) == 1 else results
+
+        return call

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.backends.ops import Tensor
-from models.backends.tf_ops import TENSORFLOW, tf
+from models.backends.ops import LearningOps, Tensor
+from models.backends.tf_ops import tf
 from models.training.descent import Descent, Tensors, Trainable
 from rts.gap.discriminator import Discriminator
 
@@ -17,10 +17,10 @@ _DECAY = 1e-4
 class DiscriminatorUpdate:
     def __init__(self, disc: Discriminator, learning_rate: float) -> None:
         def loss(
-            weights: Sequence[Tensors], rows: Tensors, hyperparameters: Tensors
+            xp: LearningOps, weights: Sequence[Tensors], rows: Tensors, given: Tensors
         ) -> tuple[Tensor, dict[str, Tensor]]:
             both = tf.concat([rows["real"], rows["simulated"]], 0)
-            real, simulated = tf.split(disc.network(TENSORFLOW, weights[0], both, None)[0], 2)
+            real, simulated = tf.split(disc.network(xp, weights[0], both, None)[0], 2)
             entropy = tf.reduce_mean(tf.nn.softplus(-real) + tf.nn.softplus(simulated)) / 2
             size = tf.add_n([tf.reduce_sum(tf.square(each)) for each in weights[0].values()])
             return entropy + _DECAY * size, {"loss": entropy}
@@ -38,9 +38,9 @@ class DiscriminatorUpdate:
             for name, inputs in (("real", real), ("simulated", simulated)):
                 noise = rng.standard_normal((ROWS, inputs.shape[1]), np.float32)
                 batch[name] = inputs[rng.integers(len(inputs), size=ROWS)] + disc.input_noise * noise
-            order = np.arange(ROWS).reshape(1, -1, MINIBATCH)
+            order = np.arange(ROWS).reshape(1, -1, 1, MINIBATCH)
             (weights,), self.adam, metrics = self._descent(
-                [disc.weights], self.adam, batch, order, self._hyperparameters
+                [disc.weights], self.adam, [batch], order, self._hyperparameters
             )
             disc = replace(disc, weights=weights)
         return disc, metrics["loss"]

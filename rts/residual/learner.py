@@ -4,7 +4,7 @@ Each update is a round. The discriminator learns to tell real transitions from t
 it is now and as it has been in every round before. PPO then moves the correction towards what it takes for real.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from environments.base import Correction, Env
 from models.actor import Actor, new_actor
 from models.backends.ops import NUMPY
 from models.networks import Mlp
+from models.training.exchange import Exchange
 from ppo.learner import PPO
 from ppo.settings import PPOSettings
 from rts.gap.discriminator import Discriminator
@@ -28,7 +29,9 @@ from runtime.learning.driver import drive
 from runtime.pipeline.context import Context
 from runtime.settings import Count, Natural, Positive, Rate, Share
 from runtime.storage.checkpoints import Checkpoints
+from runtime.workers.pool import WorkerPool
 from runtime.workers.rollouts import Rollout
+from warehouse.stopwatch import spent
 
 MEMORY = 16_384  # simulated transitions that are kept, as a uniform sample of all rounds
 WORTHWHILE = 0.05  # the share of the multi-step error that a correction must remove, to be kept
@@ -119,11 +122,16 @@ class Residual(PPO):
         uncorrected = multi_step_error(self._simulator, real, _CHOOSING_WINDOWS)
         self._lowest = None if uncorrected is None else (1 - WORTHWHILE) * uncorrected
 
-    def prepare(self) -> None:
+    def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
+        """The trainer learns here, since the rewards come from a discriminator that needs the whole batch."""
         from rts.gap.update import DiscriminatorUpdate
 
-        super().prepare()
         self._update_disc = DiscriminatorUpdate(self._disc, self.settings.disc_learning_rate)
+        self._compiled = self.update().compile(self.actor)
+        for rollouts in self.collected(pool, until, lambda *given: self.update().behaviour(*given), lag=0):
+            with spent("update"):
+                scalars = self.learn(rollouts)
+            yield rollouts, scalars
 
     def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
         inputs = self._disc.inputs(transitions_of(rollouts, self._signals.state_names, self._signals.action_names))
@@ -137,7 +145,10 @@ class Residual(PPO):
         beliefs = self._disc.belief(inputs)
         opposite = self._disc.belief(mirrored(inputs, self._exploration(rollouts), len(self._signals.state_names)))
         rewards = (beliefs - opposite).reshape(len(rollouts), *rollouts[0].reward.shape)
-        scalars = super().learn([replace(each, reward=reward) for each, reward in zip(rollouts, rewards, strict=True)])
+        rollouts = [replace(each, reward=reward) for each, reward in zip(rollouts, rewards, strict=True)]
+        update, exchange = self.update(), Exchange(len(rollouts), range(len(rollouts)))
+        trained, scalars = update.learn(self._compiled, self.trained, rollouts, exchange)
+        self.take(update.plan.counted(trained))
         level = linear_schedule(self.settings.init_log_std, self.settings.final_log_std, (self.epoch + 1) / self.epochs)
         self.actor = replace(self.actor, weights=self.actor.weights | self.actor.actions.init(level))
         scalars |= {"discriminator/loss": loss, "residual/belief": float(beliefs.mean())}

@@ -1,11 +1,9 @@
 """The base of learners that train on a stream of batches: the loop, the budget and the curricula."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
-
-import numpy as np
 
 from environments.adr import UNIFORM, Bounds, SamplingMix
 from environments.base import Env
@@ -19,10 +17,9 @@ from runtime.learning.learner import LearnerSettings, Progress
 from runtime.pipeline.context import Context
 from runtime.settings import Count, Rate, Share, parameters
 from runtime.workers.behaviour import Behaviour
-from runtime.workers.orders import Build, Resume
-from runtime.workers.pool import BatchStream
+from runtime.workers.orders import Build, Collect, Resume, Retune
+from runtime.workers.pool import Stream, WorkerPool
 from runtime.workers.rollouts import BatchShape, Rollout
-from warehouse.stopwatch import spent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +43,7 @@ def linear_schedule(first: float, last: float | None, progress: float) -> float:
 
 
 class BatchLearner(ABC, Generic[S]):
-    """Implements `Learner`. A subclass says how workers behave, and how to learn from a batch."""
+    """Implements `Learner`. A subclass says how each batch is collected and learnt from."""
 
     LIVE: ClassVar[tuple[str, ...]] = ()  # the settings that `trotline set` may change
 
@@ -71,23 +68,18 @@ class BatchLearner(ABC, Generic[S]):
         )
         self.optimiser: Any = None  # whatever the update carries from one batch to the next, beside the weights
         self.rng = context.rng("minibatches")
-        self._batches: BatchStream | None = None
+        self._is_training = False
 
     @abstractmethod
-    def behaviour(self, actor: Actor, epoch: int) -> Behaviour: ...
+    def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
+        """For each update up to `until`: replace `actor` and `optimiser`, and yield the rollouts and the scalars."""
 
-    @abstractmethod
-    def prepare(self) -> None:
-        """Load TensorFlow and build the update. The workers are already collecting."""
-
-    @abstractmethod
-    def learn(self, rollouts: list[Rollout]) -> dict[str, float]:
-        """Replace `actor` and `optimiser` with their updated selves, and return the scalars to log."""
-
-    @property
-    def lag(self) -> int | None:
-        """See `BatchStream`."""
-        return self.settings.lag
+    def collected(self, pool: WorkerPool, until: int, behave: Callable[[Actor, int], Behaviour], lag: int) -> Iterator[list[Rollout]]:
+        """Whole rollouts, to learn from on the trainer. Batch k is collected with the weights of update k - 1 - lag."""
+        stream = Stream(pool, self.batch_shape.shards, lag)
+        while self.epoch < until:
+            stream.fill(Collect(behave(replace(self.actor, critic=None), self.epoch), self.epoch), until - self.epoch)
+            yield stream.next()
 
     @property
     def env_steps(self) -> int:
@@ -121,16 +113,10 @@ class BatchLearner(ABC, Generic[S]):
             self._sample = FairSample(shape.environments)
             if self._bounds:
                 self._bounds.abandon_cohorts()
-        self._batches = batches = BatchStream(pool, shape, self.lag, self.actor, self.epoch, until, self.behaviour)
-        self.prepare()
-        while self.epoch < until:
-            rollouts = batches.next()
-            with spent("update"):
-                scalars = self.learn(rollouts)
-            scalars["collection/policy_lag"] = self.epoch - float(np.mean([each.version for each in rollouts]))
-            scalars["collection/dumped"] = batches.dumped
+        self._is_training = True
+        for rollouts, scalars in self.batches(pool, until):
             for name in rollouts[0].terms:
-                scalars[f"reward/{name}"] = float(np.mean([each.terms.get(name, 0.0) for each in rollouts]))
+                scalars[f"reward/{name}"] = sum(each.terms.get(name, 0.0) for each in rollouts) / len(rollouts)
             outcomes = self._sample.after(rollouts)
             # Curricula would overshoot on the fair sample's delayed episodes, so they get the latest ones.
             latest = Outcomes.joined(each.outcomes for each in rollouts if self._sample.is_under_way)
@@ -138,11 +124,10 @@ class BatchLearner(ABC, Generic[S]):
             for curriculum in self._curricula.values():
                 curriculum.report(Feedback(latest, [each.tests for each in rollouts], oldest_running))
                 scalars |= curriculum.scalars()
-            self.actor = replace(self._with_progress(self.actor), env_steps=self.actor.env_steps + shape.steps)
+            self.actor = self._with_progress(self.actor)
             self.epoch += 1
-            batches.publish(self.actor, self.epoch)
             yield Progress(scalars, outcomes)
-        self._batches = None
+        self._is_training = False
 
     def state(self) -> dict[str, Any]:
         return {
@@ -166,14 +151,16 @@ class BatchLearner(ABC, Generic[S]):
         self.settings = replace(self.settings, **settings)
         changed = env is not self.env
         self.env = env
-        if self._batches and changed:
-            self._batches.retune(env)
+        if self._is_training and changed:
+            self.context.worker_pool().give(Retune(env))
 
     def adopt(self, actor: Actor) -> None:
         self.actor = self._with_progress(actor)
         self.optimiser = None
 
+    def reached(self) -> dict[str, Any]:
+        """The fields of the actor that say how far the curricula have come."""
+        return {name: value for each in self._curricula.values() for name, value in each.reached().items()}
+
     def _with_progress(self, actor: Actor) -> Actor:
-        for curriculum in self._curricula.values():
-            actor = replace(actor, **curriculum.reached())
-        return actor
+        return replace(actor, **self.reached())

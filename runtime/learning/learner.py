@@ -40,7 +40,7 @@ class Learner(Protocol):
     return learner.actor
     ```
 
-    Most extend `BatchLearner`, and write only `behaviour`, `prepare` and `learn`.
+    Most extend `BatchLearner`, and write only `batches`.
     """
 
     epochs: int  # updates to do in all

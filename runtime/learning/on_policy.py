@@ -1,19 +1,23 @@
-"""What PPO and distillation share: passes of minibatches over each fresh batch, frozen parts, and symmetry."""
+"""The trainer's side of PPO and distillation, in which the workers learn: the batch's sizes, and following the updates."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeVar
-
-import numpy as np
+from typing import Any, Literal, TypeVar
 
 from environments.base import Env
-from models.actor import SDE_LOG_STD, Actor
-from models.errors import InputError
+from models.actor import Actor
+from models.errors import InputError, NonFiniteError
 from runtime import console
 from runtime.learning.batch_learner import BatchLearner, BatchSettings
+from runtime.learning.memory import check_memory
 from runtime.pipeline.context import Context
 from runtime.settings import Count, Positive, Rate, Share
-from runtime.workers.rollouts import BatchShape
+from runtime.workers.orders import Begin, Learn
+from runtime.workers.pool import Stream, WorkerPool
+from runtime.workers.rollouts import BatchShape, Rollout
+from runtime.workers.update import Plan, Trained, Update
 
 BATCH_STEPS = 4096  # what an unset `rollout_len` aims for
 SHORTEST_ROLLOUT = 16  # below this, advantages lean almost wholly on the critic
@@ -99,21 +103,47 @@ class OnPolicyLearner(BatchLearner[S]):
         if env.spaces.asymmetry and settings.symmetry is None:
             console.say(f"{context.name}: training without left-right symmetry, since {env.spaces.asymmetry}")
         super().__init__(context, actor.with_symmetry(env.spaces, settings.symmetry), env, settings, shape)
+        self.rate: float | None = None  # a learning rate that adapts
+        self._is_steered = False
+
+    @abstractmethod
+    def update(self) -> Update:
+        """The algorithm, with the settings as they are now."""
+
+    def plan(self) -> Plan:
+        sizes = self.batch_shape, self.epochs, self._passes, self._minibatch_size
+        return Plan(self.env.spaces, *sizes, frozenset(self.frozen), self.context.seed, self.context.name)
 
     @property
-    def lag(self) -> int | None:
-        return {"sequential": 0, "pipelined": self.settings.lag, "free": None}[self.settings.collection]
+    def trained(self) -> Trained:
+        return Trained(self.actor, self.optimiser, self.epoch, self.rate)
 
-    def observing(self, inputs: np.ndarray) -> Actor:
-        """The actor with its normaliser updated on these inputs, unless frozen parts depend on the normaliser."""
-        if self.frozen - {"log_std", SDE_LOG_STD} and self.actor.normalizer.is_settled:
-            return self.actor
-        return self.actor.observing(inputs, self.env.spaces)
+    def take(self, trained: Trained) -> None:
+        self.actor, self.optimiser, self.rate = trained.actor, trained.optimiser, trained.rate
 
-    def minibatches(self) -> np.ndarray:
-        """Sequence indices (passes, minibatches, size). Each pass drops the remainder of the division."""
-        sequences = self.batch_shape.steps // self.batch_shape.sequence_len
-        passes = self._passes
-        count = min(max(round(self.batch_shape.steps / self._minibatch_size), 1), sequences)
-        used = count * math.floor(sequences / count)
-        return np.stack([self.rng.permutation(sequences)[:used].reshape(count, -1) for _ in range(passes)])
+    def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
+        """The workers run up to `lag` updates ahead, so the curricula that they follow are that much older."""
+        check_memory(self.context, self.batch_shape, self.env.spaces)
+        stream = Stream(pool, self.context.workers, 0 if self.settings.collection == "sequential" else self.settings.lag)
+        self._is_steered = True
+        while self.epoch < until:
+            if self._is_steered:  # what the workers have done meanwhile began from other settings or weights
+                stream.drain()
+                pool.queue(Begin(self.update(), self.trained))
+                self._is_steered = False
+            stream.fill(Learn(self.reached()), until - self.epoch)
+            first, *_ = answers = stream.next()
+            if first.divergence:
+                stream.drain()
+                raise NonFiniteError(first.divergence)
+            self.take(first.trained)
+            rollouts = {shard: rollout for answer in answers for shard, rollout in answer.rollouts.items()}
+            yield [rollouts[shard] for shard in sorted(rollouts)], first.scalars
+
+    def retune(self, settings: dict[str, Any], env: Env) -> None:
+        self._is_steered |= bool(settings)
+        super().retune(settings, env)
+
+    def adopt(self, actor: Actor) -> None:
+        self._is_steered = True
+        super().adopt(actor)

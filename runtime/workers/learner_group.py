@@ -1,34 +1,18 @@
-"""`--learners`: one object on each learner's rank, whose methods are called on all of them at once.
+"""`--learners`, for off-policy training: one object on each learner's rank, whose methods are called on all of them at once.
 
 The trainer is the first learner. With no others, nothing is sent and `sum` is None.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from typing import Any
-
-import numpy as np
 
 import warehouse
 from models.errors import NonFiniteError
-from runtime.health import liveness
+from runtime.workers import groups
 from runtime.workers.jobs import Worker
 from warehouse import Entry
 from warehouse.stopwatch import spent
-from warehouse.transport.allreduce import Group
-
-Sum = Callable[[np.ndarray], np.ndarray]  # over all the learners
-_group: Group | None = None
-
-
-def join(group: Group) -> None:
-    global _group
-    _group = group
-
-
-def _sum(on_wait: Callable[[], None]) -> Sum | None:
-    return partial(_group.sum, on_wait=on_wait) if _group else None
 
 
 class LearnerGroup:
@@ -43,10 +27,10 @@ class LearnerGroup:
         on_wait: Callable[[], None],
     ) -> None:
         """Inside `together`, only a failure may interrupt: a stop would leave the others in the middle of a sum."""
-        self.size, self._name, self._together = _group.size if _group else 1, name, together
+        self.size, self._name, self._together = groups.size("learner"), name, together
         if self.size > 1:
             self._post([("make", (make, shared))] * (self.size - 1))
-        self.own = make(0, self.size, _sum(on_wait), **shared)
+        self.own = make(0, self.size, groups.total("learner", on_wait), **shared)
 
     def call(self, method: str, arguments: Sequence[tuple], gather: bool = False) -> list[Any]:
         """With a tuple of arguments for each member. Returns the trainer's result, and with `gather` the others'."""
@@ -76,7 +60,7 @@ def assist(learner: Worker) -> None:
         result = None
         with spent("update"), suppress(NonFiniteError):  # the trainer has the same weights, and decides what follows
             if method == "make":
-                members[name] = arguments[0](learner.index, learner.count, _sum(liveness.waiting), **arguments[1])
+                members[name] = arguments[0](learner.index, learner.count, groups.total("learner"), **arguments[1])
                 continue
             result = getattr(members[name], method)(*arguments)
         if answer:

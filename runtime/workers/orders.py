@@ -1,19 +1,23 @@
 """The standard worker job. Every worker reads one numbered stream of orders, and does its share of each."""
 
+import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import warehouse
 from environments.adr import UNIFORM, SamplingMix
 from environments.base import Env
+from models.errors import NonFiniteError
+from models.training.exchange import Exchange
 from runtime.health.liveness import alive
+from runtime.workers import groups
 from runtime.workers.behaviour import Behaviour
 from runtime.workers.jobs import Worker
-from runtime.workers.rollouts import BatchShape, Collector
+from runtime.workers.rollouts import BatchShape, Collector, Rollout
+from runtime.workers.update import Trained, Update
 from warehouse import Entry
-
-POLICY, ROLLOUTS = "policy", "rollouts"  # the keys of free-running collection
+from warehouse.stopwatch import spent
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,28 @@ class Collect:
 
 
 @dataclass(frozen=True)
-class RunFree:
-    """Between orders, keep collecting with the newest policy."""
+class Begin:
+    """The algorithm that later `Learn` orders follow, and where the first of them starts."""
+
+    update: Update
+    trained: Trained
+
+
+@dataclass(frozen=True)
+class Learn:
+    """Collect one rollout from every shard, and make one update from them, together with the other workers."""
+
+    reached: dict[str, Any]  # the fields of the actor that say how far the curricula have come
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """One worker's answer to `Learn`. Only the first worker's has more than rollouts."""
+
+    rollouts: dict[int, Rollout]  # by shard, and without their steps
+    trained: Trained | None = None
+    scalars: dict[str, float] | None = None
+    divergence: str = ""  # why the update was thrown away
 
 
 @dataclass(frozen=True)
@@ -63,7 +87,7 @@ class Map:
     shared: dict[str, Any]
 
 
-Order = Build | Collect | RunFree | Retune | Resume | Map
+Order = Build | Collect | Begin | Learn | Retune | Resume | Map
 
 
 def key(number: int, part: str) -> str:
@@ -85,25 +109,15 @@ class _Follower:
         self.owned: dict[int, dict[int, Collector]] = {}  # by owner, and then by shard
         self.collectors: dict[int, Collector] = {}  # those whose turn it is
         self._shards = 0
-        self._free = False
-        self._policy: Entry | None = None
+        self._begun: Begin | None = None  # as far as the updates have brought it; None once one has diverged
+        self._compiled: Any = None
         self._writes: dict[str, Entry] = {}  # sent with the next read, which saves a round trip
 
     def run(self) -> None:
-        number = 0
-        while True:
-            reads = {key(number, "order"): Entry("get", wait=not self._free)}
-            if self._free:
-                reads[POLICY] = Entry("get", version=self._policy.version, wait=False) if self._policy else Entry("get")
-            reply = self._send(reads)
-            if self._free and reply[POLICY].value is not None:
-                self._policy = reply[POLICY]
-            if (order := reply[key(number, "order")].value) is None:
-                self._collect_freely()
-                continue
+        for number in itertools.count():
+            order = self._send({key(number, "order"): Entry("get")})[key(number, "order")].value
             self._obey(order, key(number, "results"))
             self._writes[key(number, "done")] = Entry("add", self._worker.index, limit=self._worker.count)
-            number += 1
 
     def close(self, owner: int) -> None:
         for collector in self.owned.pop(owner, {}).values():
@@ -123,8 +137,10 @@ class _Follower:
                     self._writes[results] = Entry(
                         "add", (shard, collector.collect(behaviour, version)), limit=self._shards
                     )
-            case RunFree():
-                self._free = bool(self.collectors)
+            case Begin(update, trained):
+                self._begun, self._compiled = order, self._compiled or update.compile(trained.actor)
+            case Learn(reached):
+                self._writes[results] = Entry("add", (worker.index, self._learn(reached)), limit=worker.count)
             case Retune(env) | Resume(env):
                 if isinstance(order, Resume):
                     self.collectors = self.owned[order.owner]
@@ -136,13 +152,23 @@ class _Follower:
                     self._writes[results] = Entry("add", (index, function(items[index], **shared)), limit=len(items))
                     alive()
 
-    def _collect_freely(self) -> None:
-        """One rollout from the shard that has waited longest."""
-        assert self._policy is not None
-        shard = next(iter(self.collectors))
-        collector = self.collectors[shard] = self.collectors.pop(shard)
-        rollout = collector.collect(*self._policy.value)
-        self._writes[ROLLOUTS] = Entry("add", rollout, limit=2 * self._shards, displace=True)
+    def _learn(self, reached: dict[str, Any]) -> Learnt:
+        if self._begun is None:
+            return Learnt({})
+        update, trained = self._begun.update, self._begun.trained
+        actor = replace(trained.actor, **reached)
+        behaviour = update.behaviour(replace(actor, critic=None), trained.epoch)
+        rollouts = {shard: each.collect(behaviour, trained.epoch) for shard, each in self.collectors.items()}
+        summaries = {shard: rollout.without_steps() for shard, rollout in rollouts.items()}
+        try:
+            with groups.together("worker") as total, spent("update"):
+                exchange = Exchange(self._shards, list(rollouts), total)
+                trained, scalars = update.learn(self._compiled, replace(trained, actor=actor), list(rollouts.values()), exchange)
+        except NonFiniteError as error:  # every worker has the same sums, and so the same error
+            self._begun = None
+            return Learnt({}, divergence=str(error))
+        self._begun = Begin(update, trained := update.plan.counted(trained))
+        return Learnt(summaries) if self._worker.index else Learnt(summaries, trained, scalars)
 
     def _flush(self) -> None:
         if self._writes:

@@ -2,15 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import warehouse
-from environments.base import Env
-from models.actor import Actor
-from runtime.workers.behaviour import Behaviour, Sampling
-from runtime.workers.orders import POLICY, ROLLOUTS, Collect, Map, Order, Retune, RunFree, key
-from runtime.workers.rollouts import BatchShape, Rollout
+from runtime.workers.orders import Collect, Learn, Map, Order, key
 from warehouse import Entry
 
 
@@ -23,15 +18,19 @@ class WorkerPool:
 
     def give(self, order: Order) -> int:
         number = self.queue(order)
-        self._send({})
+        self.flush()
         return number
+
+    def flush(self) -> None:
+        if self._writes:
+            self._send({})
 
     def queue(self, order: Order) -> int:
         """An order that goes out with the next `give` or `gather`."""
         number = self._given
         self._given = self._given + 1
         self._writes[key(number, "order")] = Entry("set", order)
-        if not isinstance(order, Collect | Map):
+        if not isinstance(order, Collect | Learn | Map):
             self._unanswered.append(number)
         return number
 
@@ -67,49 +66,23 @@ class WorkerPool:
         return warehouse.send(writes | reads)
 
 
-class BatchStream:
-    """The stream of batches that a learner trains on, from shards that an earlier order has built.
+class Stream:
+    """A run of like orders, of which the workers are given `lag` more than the trainer has had the results of."""
 
-    With a `lag`, batch k is collected with the weights of update k - 1 - lag, whoever collects it and however
-    fast. With none, workers run free on the newest weights that they have, and a batch is the newest rollouts.
-    """
-
-    def __init__(
-        self,
-        pool: WorkerPool,
-        shape: BatchShape,
-        lag: int | None,
-        actor: Actor,
-        epoch: int,
-        epochs: int,
-        behave: Callable[[Actor, int], Behaviour] = lambda actor, epoch: Sampling(actor),
-    ) -> None:
-        self._worker_pool, self._batch_shape, self._lag, self._epochs = pool, shape, lag, epochs
-        self._behave = behave
+    def __init__(self, pool: WorkerPool, results: int, lag: int) -> None:
+        self._pool, self._results, self._lag = pool, results, lag
         self._ordered: deque[int] = deque()
-        self.dumped = 0
-        self._order(actor, epoch, pool.give)
-        if lag is None:
-            pool.give(RunFree())
 
-    def publish(self, actor: Actor, epoch: int) -> None:
-        """Hand out the weights that `epoch` updates have made. Workers get them as the next batch is asked for."""
-        self._order(actor, epoch, self._worker_pool.queue)
+    def fill(self, order: Collect | Learn, left: int) -> None:
+        """`left` is how many more results will be asked for."""
+        while len(self._ordered) < min(self._lag + 1, left):
+            self._ordered.append(self._pool.queue(order))
+        self._pool.flush()
 
-    def _order(self, actor: Actor, epoch: int, give: Callable[[Order], int]) -> None:
-        behaviour = self._behave(replace(actor, critic=None), epoch)
-        if self._lag is None:
-            warehouse.send({POLICY: Entry("set", (behaviour, epoch))})
-            return
-        while len(self._ordered) < min(self._lag + 1, self._epochs - epoch):
-            self._ordered.append(give(Collect(behaviour, epoch)))
+    def next(self) -> list[Any]:
+        return self._pool.gather(self._ordered.popleft(), self._results)
 
-    def next(self) -> list[Rollout]:
-        if self._lag is not None:
-            return self._worker_pool.gather(self._ordered.popleft(), self._batch_shape.shards)
-        reply = warehouse.send({ROLLOUTS: Entry("get_l", self._batch_shape.shards)})[ROLLOUTS]
-        self.dumped += reply.dumped
-        return reply.value
-
-    def retune(self, env: Env) -> None:
-        self._worker_pool.give(Retune(env))
+    def drain(self) -> None:
+        """Wait for the orders that are under way, and throw their results away."""
+        while self._ordered:
+            self.next()

@@ -1,7 +1,7 @@
 """Collecting experience: how environments are split into shards, and stepping one shard under an actor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class BatchShape:
         return self.shards * self.shard_size
 
     @property
+    def sequences(self) -> int:
+        """In one shard's rollout."""
+        return self.shard_size * self.rollout_len // self.sequence_len
+
+    @property
     def steps(self) -> int:
         return self.environments * self.rollout_len
 
@@ -61,6 +66,11 @@ class Rollout:
     terms: dict[str, float]  # the mean of each reward term
     began: np.ndarray = field(default_factory=lambda: np.zeros(0))  # by outcome, in steps on a clock that shards share
     earliest_unreported: float = np.inf  # the start step of the oldest episode that a later rollout will report
+
+    def without_steps(self) -> "Rollout":
+        """All that the trainer needs of it, where the worker has learnt from it."""
+        steps = ("observation", "state", "reward", "terminated", "truncated", "cut_observation")
+        return replace(self, records={}, **dict.fromkeys(steps, np.zeros(0)))  # type: ignore[arg-type]
 
 
 class Collector:
@@ -158,15 +168,12 @@ def stacked(rollouts: Sequence[Rollout], name: str) -> np.ndarray:
     return np.concatenate([each.records[name] if name in each.records else getattr(each, name) for each in rollouts], 1)
 
 
-def as_sequences(rollouts: Sequence[Rollout], columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Columns (T, environments, ...) cut into (sequences, steps, size), with the `state` and `carry` to unroll them."""
-    state = stacked(rollouts, "state")
-    ended = stacked(rollouts, "terminated") | stacked(rollouts, "truncated")
-    (length, count) = ended.shape
-    cuts = len(state)
+def as_sequences(rollout: Rollout, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Columns (T, n, ...) cut into (sequences, steps, size), with the `state` and `carry` to unroll them."""
+    (length, count), cuts = rollout.reward.shape, len(rollout.state)
     batch = {
         name: column.reshape(cuts, length // cuts, count, -1).swapaxes(1, 2).reshape(cuts * count, length // cuts, -1)
-        for name, column in {**columns, "carry": ~ended}.items()
+        for name, column in {**columns, "carry": ~(rollout.terminated | rollout.truncated)}.items()
     }
-    batch["state"] = state.reshape(cuts * count, state.shape[-1])
+    batch["state"] = rollout.state.reshape(cuts * count, rollout.state.shape[-1])
     return {name: np.asarray(column, np.float32) for name, column in batch.items()}

@@ -14,7 +14,7 @@ class Launch(NamedTuple):
     def on_host(self) -> int:
         """How many ranks share this host, at least."""
         by_host = re.findall(r"(?<![x\d])\d+", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))  # as in 32(x2),31
-        return _number("MPI_LOCALNRANKS") or min(map(int, by_host), default=1)
+        return _number("MPI_LOCALNRANKS") or _number("OMPI_COMM_WORLD_LOCAL_SIZE") or min(map(int, by_host), default=1)
 
     @property
     def place_on_host(self) -> int:
