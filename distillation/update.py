@@ -45,7 +45,8 @@ class DistillUpdate(Update):
             return total, {"action_loss": action_loss, "latent_loss": latent_loss}
 
         model = Trainable(actor.weights, self.plan.frozen, actor.flips(spaces) if actor.symmetric else None)
-        return Descent([model], loss, ("action_loss", "latent_loss") if with_latent else ("action_loss",))
+        metrics = ("action_loss", "latent_loss") if with_latent else ("action_loss",)
+        return Descent([model], loss, metrics, self.settings.optimiser)
 
     def learn(
         self, compiled: Descent, trained: Trained, rollouts: Sequence[Rollout], exchange: Exchange

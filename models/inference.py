@@ -1,21 +1,22 @@
-"""Running an actor on raw inputs: in NumPy, or wherever this thread has been told to.
+"""Running an actor on raw inputs: in NumPy, in XLA, or wherever this thread has been told to."""
 
-Only inference servers use a GPU, and only then do they load TensorFlow.
-"""
-
+import pickle
 import shutil
 import threading
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from models.actor import Actor
-from models.backends.ops import NUMPY
+from models.backends.ops import NUMPY, Tensor
+from models.normalizer import normalized
 
 Forward = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # inputs and state to head and state
 
+_LARGE = 6e6  # multiplications in a call, beside which XLA's cost for the call itself is small
 _thread = threading.local()
 
 
@@ -23,8 +24,28 @@ def local(actor: Actor) -> Forward:
     return partial(actor.head, NUMPY)
 
 
-def of(actor: Actor) -> Forward:
-    return getattr(_thread, "maker", local)(actor)
+def of(actor: Actor, rows: int = 0) -> Forward:
+    """A worker that learns, and so has TensorFlow, says on how many `rows` it will run: with enough, XLA is faster."""
+    is_large = rows * sum(weight.size for weight in actor.weights.values()) >= _LARGE
+    return getattr(_thread, "maker", in_xla if is_large else local)(actor)
+
+
+def in_xla(actor: Actor) -> Forward:
+    run = _compiled(pickle.dumps(actor.network)).given(actor.weights, *actor.normalizer.mean_and_gain)
+    return run if actor.network.state_size else lambda x, state: (run(x), state)
+
+
+@lru_cache(maxsize=4)
+def _compiled(pickled: bytes) -> Any:
+    from models.backends.tf_ops import TENSORFLOW, Compiled
+
+    def head(x: Tensor, *rest: Tensor) -> Tensor:
+        *state, weights, mean, gain = rest
+        results = network(TENSORFLOW, weights, normalized(TENSORFLOW, x, mean, gain), state[0] if state else None)
+        return results if state else results[0]
+
+    network = pickle.loads(pickled)
+    return Compiled(head)
 
 
 def use(maker: Callable[[Actor], Forward]) -> None:

@@ -14,6 +14,11 @@ from models.symmetry import Mirror
 USUAL_RATE = 50.0  # Hz. Settings that count steps are meant for this control rate, and are scaled for any other
 
 
+def as_slice(columns: np.ndarray) -> slice | np.ndarray:
+    """Where they lie side by side, so that taking them copies nothing."""
+    return slice(int(columns[0]), int(columns[-1]) + 1) if (np.diff(columns) == 1).all() else columns
+
+
 @dataclass(frozen=True)
 class Spaces:
     """An observation is one float32 row: the named groups side by side, in this order."""
@@ -47,10 +52,8 @@ class Spaces:
 
     def select(self, xp: LearningOps, observations: Tensor, inputs: Mapping[str, int]) -> Tensor:
         """These groups of (..., size) observations."""
-        columns = self.columns(inputs)
-        if (np.diff(columns) == 1).all():
-            return observations[..., int(columns[0]) : int(columns[-1]) + 1]
-        return xp.take(observations, columns.astype(np.int32), -1)
+        columns = as_slice(self.columns(inputs))
+        return observations[..., columns] if isinstance(columns, slice) else xp.take(observations, columns, -1)
 
     def columns(self, inputs: Mapping[str, int]) -> np.ndarray:
         """Where a network that reads these groups finds them in an observation."""

@@ -3,7 +3,7 @@
 from environments.base import Env
 from models.actor import Actor
 from models.errors import InputError
-from nodes.actors import board_actor, conv_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
+from nodes.actors import board_actor, conv_actor, history_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
 from nodes.envs import game_env, gym_env, legged_robot, quadruped, with_gains
 from nodes.real_to_sim import (
     create_disc,
@@ -38,6 +38,7 @@ __all__ = [
     "generate_trans_batch",
     "gym_env",
     "has_settings",
+    "history_actor",
     "legged_robot",
     "load_actor",
     "load_log",

@@ -15,9 +15,10 @@ from models.mixture import mixture_of
 from models.networks import Activation, Mlp, Network
 from models.networks.board import Board
 from models.networks.encoders import CausalConv, Encoded, Lstm, Privileged
+from models.networks.history import History
 from runtime import console
 from runtime.pipeline.node import context, node
-from runtime.settings import Count, Positive
+from runtime.settings import Count, NonNegative, Positive
 from runtime.storage import codec
 from runtime.storage.policy_lookup import locate, read_actor
 
@@ -59,6 +60,24 @@ def simple_actor(
         inputs = sensed | inputs
         size = sum(sensed.values())
         network = Encoded(Privileged(size, encoder_hidden, activation), latent, size, hidden, activation)
+    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+
+
+@node
+def history_actor(
+    env: Env,
+    *,
+    seconds: Annotated[tuple[NonNegative, ...], Field(min_length=1)] = (0.1,),
+    hidden: tuple[Count, ...] = HIDDEN,
+    activation: Activation = ACTIVATION,
+    blindfold: Blindfold = False,
+    init_log_std: LogStd = LOG_STD,
+    obs_mean: Means = None,
+    obs_std: Deviations = None,
+) -> Actor:
+    """An actor that also reads running means of its earlier inputs, with these time constants. 0 is the last input."""
+    inputs, dt = visible_groups(env.spaces, blindfold), 1 / env.spaces.control_rate
+    network = History(sum(inputs.values()), tuple(dt / (dt + each) for each in seconds), hidden, activation)
     return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
 
 

@@ -1,5 +1,6 @@
 """Warnings that spare the user a training that cannot work. None of them stops the run."""
 
+import timeit
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from environments.base import Env
 from environments.legged.env import LeggedEnv
 from environments.legged.examination import standing
 from environments.legged.examination.verdict import unknown_figure_reason, unknown_figures
+from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import Engine
 from environments.physics.simulator import Simulator
 from environments.physics.state import Start
@@ -40,6 +42,31 @@ def warn_if_it_cannot_stand(env: LeggedEnv) -> None:
             f"{robot.name} cannot stand in {engine}, so training is likely to fail. It should be "
             f"{robot.height:.3f} m high; {report}. {standing.ADVICE}"
         )
+
+
+def warn_of_untraced_terms(env: LeggedEnv) -> None:
+    """With what they cost, as measured beside the same task without its own terms."""
+    if env.engine != "compiled":
+        return
+    with closing(LeggedShard(env, 1, np.random.default_rng(0), evaluation=True)) as shard:
+        shard.reset(np.arange(1))
+        reasons = shard.untraceable()
+    if reasons:
+        bare = replace(env.built_task, rewards={}, terminations={}, observations={}, metrics={}, sensors={}, variables={})
+        without = replace(env, spaces=replace(env.spaces, groups={}))
+        slowing = _step_seconds(env, None) / _step_seconds(without, bare)
+        listed = "; ".join(f"{name}, since {reason}" for name, reason in reasons.items())
+        console.warn(
+            f"the task runs in NumPy, so a step takes about {slowing:.1f} times as long as a compiled one. "
+            f"What cannot be compiled is {listed}. docs/tasks.md says what can."
+        )
+
+
+def _step_seconds(env: LeggedEnv, task: Task | None) -> float:
+    with closing(LeggedShard(env, env.shard_size, np.random.default_rng(0), False, task)) as shard:
+        shard.reset(np.arange(env.shard_size))
+        actions = np.zeros((env.shard_size, env.spaces.actions.size), np.float32)
+        return min(timeit.repeat(lambda: shard.step(actions), number=1, repeat=6))
 
 
 def warn_of_unknown_marks(env: LeggedEnv) -> None:

@@ -13,12 +13,16 @@ FINE_TUNING: dict[str, Any] = {"learning_rate": 3e-4, "gamma": 0.97, "gae_lambda
 def for_ppo(actor: Actor, env: Env, **_: Any) -> dict[str, Any]:
     if not isinstance(env, LeggedEnv):
         return {}
-    return for_randomization(env) | (fine_tuning(env) if actor.env_steps else horizon(env))
+    return for_robots(env) | (fine_tuning(env) if actor.env_steps else horizon(env))
 
 
-def for_randomization(env: Env, **_: Any) -> dict[str, Any]:
+def for_robots(env: Env, **_: Any) -> dict[str, Any]:
+    return {"optimiser": "muon", **_for_randomization(env)} if isinstance(env, LeggedEnv) else {}
+
+
+def _for_randomization(env: Env) -> dict[str, Any]:
     """Independent draws almost never give the nominal robot or a worn one, so some episodes are drawn near each."""
-    if not (isinstance(env, LeggedEnv) and env.randomization):
+    if not env.randomization:
         return {}
     is_adaptive = any(each.adaptive for each in env.randomization.parameters.values())
     return {"adr_calm_prob": 0.2, "adr_harsh_prob": 0.2} if is_adaptive else {"adr_calm_prob": 0.3}

@@ -18,7 +18,7 @@ from environments.tasks import Robot, Task, walk
 from environments.tasks.height_images import images_of
 from models.actor import Actor
 from models.errors import InputError
-from nodes.checks import warn_if_it_cannot_stand, warn_of_unknown_marks
+from nodes.checks import warn_if_it_cannot_stand, warn_of_unknown_marks, warn_of_untraced_terms
 from runtime import console
 from runtime.pipeline.node import alias, context, node
 from runtime.settings import KeysOf, NonNegative, Positive
@@ -72,6 +72,7 @@ def legged_robot(
         context().track(file)
     warn_if_it_cannot_stand(env)
     warn_of_unknown_marks(env)
+    warn_of_untraced_terms(env)
     return replace(env, calibrated_on=source or ("" if calibration is None else Path(calibration).name))
 
 

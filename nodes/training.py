@@ -42,7 +42,7 @@ def train_league(actor: Actor, env: Env, **settings: Any) -> Actor:
     return drive(context(), League(context(), actor, env, chosen), env, chosen)
 
 
-@node(settings=DistillSettings, defaults=defaults.for_randomization)
+@node(settings=DistillSettings, defaults=defaults.for_robots)
 def distill(student: Actor, teacher: Actor, env: Env, **settings: Any) -> Actor:
     """Teach the student to act as the teacher would, in the states that the student itself gets into."""
     chosen = DistillSettings(**settings)

@@ -98,7 +98,8 @@ class Updates:
                 gradient = (
                     clip_norm(TENSORFLOW, gradients[name], hyperparameters["max_grad_norm"]) if self._clips else gradients[name]
                 )
-                flat, after = Adam(*adam).apply(TENSORFLOW, flat, gradient, hyperparameters[f"{name}_rate"])
+                direction, after = Adam(*adam).advanced(TENSORFLOW, gradient)
+                flat -= hyperparameters[f"{name}_rate"] * direction
                 return flat, target + hyperparameters["tau"] * (flat - target), *after
 
             return self._if_due(name, step_number, move, parts[name])

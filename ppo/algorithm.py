@@ -16,7 +16,7 @@ from models.backends.ops import LearningOps, Tensor
 from models.critic import Critic
 from models.normalizer import Moments, normalized
 from models.spaces import Spaces
-from models.training.descent import Descent, Tensors, Trainable
+from models.training.descent import Descent, Optimiser, Tensors, Trainable
 from models.training.exchange import Exchange
 from models.training.unroll import unroll
 from ppo import sde
@@ -36,10 +36,10 @@ class PPOUpdate(Update):
     def behaviour(self, actor: Actor, epoch: int) -> Behaviour:
         if self.settings.sde_interval:
             return sde.SdeSampling(actor, self.settings.adr_test_prob, self.settings.sde_interval)
-        return Sampling(actor, self.settings.adr_test_prob)
+        return Sampling(actor, self.settings.adr_test_prob, self.plan.shape.shard_size)
 
     def compile(self, actor: Actor) -> tuple["Values", Descent]:
-        return Values(), descent_for(actor, self.plan.spaces, self.plan.frozen, bool(self.settings.sde_interval))
+        return Values(), descent_for(actor, self.plan.spaces, self.plan.frozen, bool(self.settings.sde_interval), self.settings.optimiser)
 
     def learn(
         self, compiled: tuple["Values", Descent], trained: Trained, rollouts: Sequence[Rollout], exchange: Exchange
@@ -118,7 +118,7 @@ def gae(reward: Tensor, value: Tensor, ended: Tensor, last_value: Tensor, gamma:
     return advantages[::-1]
 
 
-def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde: bool = False) -> Descent:
+def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde: bool = False, optimiser: Optimiser = "adam") -> Descent:
     """The whole loss, and the descent on it, for the weights of this actor and of its critic, in that order."""
     critic = actor.critic
     assert isinstance(critic, Critic)
@@ -143,7 +143,7 @@ def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde:
         Trainable(actor.weights, frozen, actor.flips(spaces) if actor.symmetric else None),
         Trainable(critic.weights, flips=critic.flips(spaces)),
     ]
-    return Descent(models, loss, METRICS)
+    return Descent(models, loss, METRICS, optimiser)
 
 
 def policy_loss(xp: LearningOps, ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:

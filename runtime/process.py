@@ -115,6 +115,7 @@ class Process:
             "server": partial(inference_server.serve, workers=layout.workers),
         }
         try:
+            resources.keep_freed_memory()
             if self._world.rank > 1 and role == "worker":
                 os.nice(WORKER_NICENESS)
             with spent("startup"):

@@ -1,5 +1,6 @@
 """The memory and the cores that this process may use, where Slurm or a container has set limits."""
 
+import ctypes
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ import psutil
 from warehouse.transport.launcher import detect
 
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of mallopt
 
 
 def available_bytes(membership: Path = MEMBERSHIP, root: Path = CGROUPS, others: Sequence[int] = ()) -> int:
@@ -30,6 +32,13 @@ def own_bytes(pid: int) -> int:
 def ranks_here() -> int:
     """On this host, at least."""
     return launch.on_host if (launch := detect()) else 1
+
+
+def keep_freed_memory() -> None:
+    """Have glibc's allocator reuse large blocks. It would hand each back, and the next rollout would fault it in again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_MMAP_THRESHOLD, 2**25)
+        mallopt(_TRIM_THRESHOLD, 2**28)
 
 
 def cpu_quota(membership: Path = MEMBERSHIP, root: Path = CGROUPS) -> float | None:

@@ -108,6 +108,13 @@ class _TensorFlow:
 TENSORFLOW: LearningOps = _TensorFlow()
 
 
+def _tensor(array: Any) -> Tensor:
+    """Without a copy, where the array lies as TensorFlow needs it to."""
+    if isinstance(array, np.ndarray) and array.size and array.flags.carray and not array.ctypes.data % 64:
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+    return tf.constant(array)
+
+
 class Compiled:
     """A function that XLA compiles as it is first called, which counts as start-up."""
 
@@ -125,12 +132,13 @@ class Compiled:
         """The function of its first arguments, which are arrays, to an array or a list of them. `last` may be nested.
 
         Its calls skip `tf.function`'s matching of arguments, which takes longer than a small gradient does.
+        Arrays may be read in place, so those in `last` must not change while the function is in use.
         """
-        fixed = [tf.constant(each) for each in tf.nest.flatten(last)]
+        fixed = [_tensor(each) for each in tf.nest.flatten(last)]
         shapes = tuple(tuple(each.shape) for each in fixed)
 
         def call(*first: Any) -> Any:
-            tensors, key = [*map(tf.constant, first), *fixed], (shapes, *(each.shape for each in first))
+            tensors, key = [*map(_tensor, first), *fixed], (shapes, *(each.shape for each in first))
             if key not in self._concrete:
                 with spent("startup"):
                     made = self.function.get_concrete_function(*tensors[: len(first)], *tf.nest.pack_sequence_as(last, fixed))

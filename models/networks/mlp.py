@@ -23,6 +23,11 @@ class Network(ABC):
         """Columns of memory, which are zero at the start of an episode."""
         return 0
 
+    @property
+    def learns_to_remember(self) -> bool:
+        """Whether its memory has weights, whose gradients must flow back through time."""
+        return self.state_size > 0
+
     @abstractmethod
     def init(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Weights:
         """Fresh weights; `gain` scales the last layer's."""

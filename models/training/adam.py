@@ -21,13 +21,14 @@ class Adam(NamedTuple):
     def new(cls, size: int) -> "Adam":
         return cls(np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros((), np.float32))
 
-    def apply(self, xp: Ops, weights: Tensor, gradient: Tensor, rate: Tensor) -> tuple[Tensor, "Adam"]:
+    def advanced(self, xp: Ops, gradient: Tensor) -> tuple[Tensor, "Adam"]:
+        """What to subtract from the weights at a learning rate of 1, and the next state."""
         steps = self.steps + 1
         mean = BETA_1 * self.mean + (1 - BETA_1) * gradient
         square = BETA_2 * self.square + (1 - BETA_2) * gradient * gradient
         unbiased = xp.sqrt(1 - BETA_2**steps)  # it scales the two scalars, which is cheaper than scaling the vectors
-        change = rate * unbiased / (1 - BETA_1**steps) * mean / (xp.sqrt(square) + EPSILON * unbiased)
-        return weights - change, Adam(mean, square, steps)
+        direction = unbiased / (1 - BETA_1**steps) * mean / (xp.sqrt(square) + EPSILON * unbiased)
+        return direction, Adam(mean, square, steps)
 
 
 def clip_norm(xp: Ops, gradient: Tensor, limit: Tensor) -> Tensor:

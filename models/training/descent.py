@@ -1,12 +1,12 @@
 """Minibatch gradient descent on a batch that lies in shards, perhaps in many processes.
 
-For each minibatch, every shard's gradient is one XLA call. Every process then takes the same Adam step on their mean.
+For each minibatch, every shard's gradient is one XLA call. Every process then takes the same step on their mean.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from models.backends.ops import NUMPY, LearningOps, Ops, Tensor
 from models.errors import NonFiniteError
 from models.networks import Weights
 from models.symmetry import Flips, flat_flip
-from models.training.adam import Adam, FlatWeights, clip_norm
+from models.training import muon
+from models.training.adam import BETA_1, Adam, FlatWeights, clip_norm
 from models.training.exchange import Exchange
 
+Optimiser = Literal["adam", "muon"]
 Tensors = Mapping[str, Tensor]
 # From each model's weights, a minibatch and the values that hold for the whole batch, to the loss and the metrics.
 Loss = Callable[[LearningOps, Sequence[Tensors], Tensors, Tensors], tuple[Tensor, dict[str, Tensor]]]
@@ -34,12 +36,12 @@ class Trainable:
 class Descent:
     """Holds shapes only. Hyperparameters are arguments of the compiled function, so changing one compiles nothing."""
 
-    def __init__(self, models: Sequence[Trainable], loss: Loss, metrics: Sequence[str]) -> None:
-        self._loss, self.metrics = loss, metrics
+    def __init__(self, models: Sequence[Trainable], loss: Loss, metrics: Sequence[str], optimiser: Optimiser = "adam") -> None:
+        self._loss, self.metrics, self._optimiser = loss, metrics, optimiser
         self._layout = FlatWeights({(k, name): w for k, model in enumerate(models) for name, w in model.weights.items()})
         ends = np.cumsum([0, *(FlatWeights(model.weights).size for model in models)]).tolist()
         self._parts = [slice(*each) for each in zip(ends, ends[1:], strict=False)]
-        # The constrained gradient is `own * gradient + mirrored * gradient[twins]`.
+        # Within the constraints, a change is `own * change + mirrored * change[twins]`.
         own, mirrored, twins = np.ones(ends[-1]), np.zeros(ends[-1]), np.arange(ends[-1], dtype=np.int32)
         for model, part in zip(models, self._parts, strict=True):
             if model.flips:
@@ -79,13 +81,18 @@ class Descent:
         named = self._layout.tensors(xp, flat)
         gradients, metrics = xp.gradient(lambda each: self._loss(xp, self._by_model(each), minibatch, given), named)
         gradient = xp.joined([gradients[key] for key in self._layout.shapes])
-        constrained = gradient * self._own + xp.take(gradient, self._twins) * self._mirrored
-        return xp.joined([constrained, *(metrics[name] for name in self.metrics)])
+        return xp.joined([self._constrained(xp, gradient), *(metrics[name] for name in self.metrics)])
 
     def step(self, xp: Ops, flat: Tensor, adam: Adam, gradient: Tensor, given: Tensors) -> tuple[Tensor, Adam]:
         """Each model's gradient is clipped by itself, so that none can drown another."""
         clipped = xp.concat([clip_norm(xp, gradient[part], given["max_grad_norm"])[None] for part in self._parts])
-        return adam.apply(xp, flat, clipped[0], given["learning_rate"])
+        direction, adam = adam.advanced(xp, clipped[0])
+        if self._optimiser == "muon":
+            ahead = self._layout.arrays(BETA_1 * adam.mean + (1 - BETA_1) * clipped[0])  # Nesterov's momentum
+            parts = self._layout.arrays(direction)
+            parts |= {key: muon.direction(xp, each) for key, each in ahead.items() if muon.suits(each.shape)}
+            direction = self._constrained(xp, xp.concat([each.reshape(1, -1) for each in parts.values()])[0])
+        return flat - given["learning_rate"] * direction, adam
 
     def flatten(self, weights: Sequence[Weights]) -> np.ndarray:
         return self._layout.flatten({(k, name): w for k, each in enumerate(weights) for name, w in each.items()})
@@ -94,6 +101,9 @@ class Descent:
         if not np.isfinite(flat).all():
             raise NonFiniteError("an update diverged, and was thrown away.")
         return self._by_model(self._layout.arrays(flat))
+
+    def _constrained(self, xp: Ops, change: Tensor) -> Tensor:
+        return change * self._own + xp.gather(change[None], self._twins)[0] * self._mirrored
 
     def _by_model(self, named: Mapping[Any, Tensor]) -> list[dict[str, Tensor]]:
         return [{name: w for (owner, name), w in named.items() if owner == k} for k in range(len(self._parts))]

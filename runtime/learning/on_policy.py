@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from environments.base import Env
 from models.actor import Actor
 from models.errors import InputError, NonFiniteError
+from models.training.descent import Optimiser
 from runtime import console
 from runtime.learning.batch_learner import BatchLearner, BatchSettings
 from runtime.learning.memory import check_memory
@@ -32,6 +33,7 @@ class OnPolicySettings(BatchSettings):
     minibatch_size: Count | None = None  # in steps; unset, likewise
     sized_for: Count | None = None  # the total budget of a training in stages, from which default sizes are chosen
     sequence_len: Count = 16  # the most steps that a gradient flows back through an actor's memory
+    optimiser: Optimiser = "adam"
     learning_rate: Rate = 2e-3
     final_rate_share: Share = 0.1  # where a falling schedule ends, as a share of `learning_rate`
     max_grad_norm: Positive = 1.0  # for each network by itself
@@ -81,7 +83,7 @@ class OnPolicyLearner(BatchLearner[S]):
         budget = settings.sized_for or settings.steps
         if not SMALLEST_STAGE * budget <= settings.steps <= budget:  # the user has given this stage another budget
             budget = settings.steps
-        usual = default_sizes(env, context.workers, budget, actor.network.state_size > 0)
+        usual = default_sizes(env, context.workers, budget, actor.network.learns_to_remember)
         count = settings.rollout_per_epoch
         size = settings.shard_size or env.shard_size
         if count is None:
@@ -95,7 +97,7 @@ class OnPolicyLearner(BatchLearner[S]):
             "train_step_per_epoch", usual.train_step_per_epoch
         )
         self._minibatch_size = settings.minibatch_size or context.choose("minibatch_size", usual.minibatch_size)
-        sequence_len = env.spaces.steps_for(settings.sequence_len) if actor.network.state_size else 1
+        sequence_len = env.spaces.steps_for(settings.sequence_len) if actor.network.learns_to_remember else 1
         shape = BatchShape.of(env, count, length, sequence_len, size)
         self.frozen = actor.weights_of(settings.freeze)
         if self.frozen == set(actor.weights):

@@ -9,7 +9,7 @@ import numpy as np
 from models import inference
 from models.actor import Actor
 from models.backends.ops import NUMPY
-from models.spaces import Spaces
+from models.spaces import Spaces, as_slice
 
 Records = dict[str, np.ndarray]
 # From observations and state to actions, records and the next state.
@@ -40,10 +40,12 @@ class Behaviour(ABC):
 class Sampling(Behaviour):
     """Draws from the actor's own distribution. Records each `sample`, and its `log_prob` as it was then."""
 
+    shard_size: int = 0  # as `rows` is for `inference.of`
+
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
         actor = self.actor
-        columns = self.actor.columns(spaces)
-        run = inference.of(self.actor)
+        columns = as_slice(actor.columns(spaces))
+        run = inference.of(actor, self.shard_size)
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
             head, state = run(observation[:, columns], state)

@@ -10,6 +10,7 @@ from environments.base import Env
 from environments.outcomes import Outcomes
 from runtime.workers.behaviour import Behaviour
 from runtime.workers.episodes import Episodes
+from trotline_tracer.machine import aligned_zeros
 from warehouse.stopwatch import spent
 
 
@@ -91,21 +92,24 @@ class Collector:
         episodes = self._ready(behaviour, version)
         state = self._state
         act = behaviour.bind(self._env.spaces, self._rng)
-        observations, records, steps, states, began = [episodes.observation], [], [], [], []
+        # By rows, from which minibatches are gathered, however the shard lays them out.
+        observations = aligned_zeros(shape.rollout_len + 1, *episodes.observation.shape)
+        observations[0], records, steps, states, began, cut = episodes.observation, [], [], [], [], []
         outcomes: list[Outcomes] = []
         for t in range(shape.rollout_len):
             if t % shape.sequence_len == 0:
                 states.append(state[:, : behaviour.actor.network.state_size].copy())
             with spent("inference"):
-                action, record, state = act(observations[-1], state)
+                action, record, state = act(observations[t], state)
             step, ended = episodes.step(action)
             if state.size:
-                state[step.ended] = 0
+                state = np.where(step.ended[:, None], 0, state)
             outcomes.append(ended)
             began.append(episodes.reported_began)
-            observations.append(episodes.observation)
+            observations[t + 1] = episodes.observation
+            cut.append(step.observation[np.flatnonzero(step.truncated & ~step.terminated)])
             records.append(record)
-            steps.append(step)
+            steps.append(replace(step, observation=observations[t + 1]))
         self._state = state
 
         terminated = np.stack([step.terminated for step in steps])
@@ -113,13 +117,13 @@ class Collector:
         tests, oldest_running = episodes.take_tests()
         return Rollout(
             version=version,
-            observation=np.array(observations),  # by rows, which the trainer gathers, however the shard laid them out
+            observation=observations,
             records=behaviour.finish({name: np.stack([each[name] for each in records]) for name in records[0]}),
             state=np.stack(states),
             reward=np.array([step.reward for step in steps], np.float32),
             terminated=terminated,
             truncated=truncated,
-            cut_observation=np.concatenate([step.observation[cut] for step, cut in zip(steps, truncated, strict=True)]),
+            cut_observation=np.concatenate(cut),
             outcomes=Outcomes.joined(outcomes),
             tests=tests,
             oldest_running=oldest_running,

@@ -26,7 +26,7 @@ def test_the_weights_do_not_depend_on_the_number_of_ranks(project):
     assert len(outcomes) == 1
 
 
-def test_every_way_of_collecting_trains_and_only_the_trainer_loads_tensorflow(project):
+def test_every_way_of_collecting_trains_and_only_the_workers_load_tensorflow(project):
     project.write(
         "ways.py",
         """
@@ -49,9 +49,9 @@ def pipeline():
 """,
     )
     project.train(pipeline="ways.py", n=4, cold=True)
-    assert project.summary()["result"] == {"trainer": True, "workers": [False, False]}
-    lags = {way: [lag for _, lag in project.curve("collection/policy_lag", way)] for way in ("sequential", "pipelined")}
-    assert lags == {"sequential": [0, 0, 0, 0], "pipelined": [0, 1, 1, 1]}
+    assert project.summary()["result"] == {"trainer": False, "workers": [True, True]}
+    for rank in project.summary()["ranks"]:
+        assert (rank["seconds"].get("update", 0) > 0) == (rank["role"] == "worker")
     assert project.node("free")["env_steps"] == 4 * 16 * 4
 
 

@@ -2,10 +2,16 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ppo.algorithm import gae
+from ppo import algorithm
 
 REWARD, VALUE = np.array([[1.0], [2.0], [3.0]]), np.array([[10.0], [20.0], [30.0], [40.0]])
 NEVER, SECOND = np.zeros((3, 1), bool), np.array([[False], [True], [False]])
+
+
+def gae(reward, value, terminated, truncated, cut, gamma, lam):
+    last_value = np.zeros(reward.shape)
+    last_value[truncated] = cut
+    return np.stack(algorithm.gae(reward, value, terminated | truncated, last_value, gamma, lam))
 
 
 def test_an_unbroken_rollout():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from models.backends.tf_ops import tf
+from models.backends.ops import NUMPY
+from models.backends.tf_ops import TENSORFLOW, tf
 from models.training.adam import EPSILON, Adam, clip_norm
 from ppo import algorithm as losses
 from ppo.settings import PPOSettings, adapted_rate
@@ -12,37 +13,30 @@ def column(*values):
     return tf.constant(values, tf.float32)[:, None]
 
 
-RATIO, ZERO, ADVANTAGE = column(1.5, 0.5, 1.5, 0.5, 1.1), column(0, 0, 0, 0, 0), column(1, 1, -1, -1, 2)
+RATIO, ADVANTAGE = column(1.5, 0.5, 1.5, 0.5, 1.1), column(1, 1, -1, -1, 2)
 
 
 def test_the_surrogate_is_clipped_only_where_that_is_the_worse_bound():
     log_prob = tf.math.log(RATIO)
     with tf.GradientTape() as tape:
         tape.watch(log_prob)
-        loss = losses.policy_loss(log_prob, ZERO, ZERO, ADVANTAGE, 0.2)
+        loss = losses.policy_loss(TENSORFLOW, tf.exp(log_prob), ADVANTAGE, 0.2)
     assert float(loss) == pytest.approx(-(1.2 + 0.5 - 1.5 - 0.8 + 2.2) / 5)
     np.testing.assert_allclose(tape.gradient(loss, log_prob)[:, 0], np.array([0, -0.5, 1.5, 0, -2.2]) / 5, atol=1e-6)
 
 
-def test_stale_samples_are_weighted_by_how_likely_they_now_are_up_to_a_bound():
-    behaviour = -tf.math.log(column(0.5, 1.5, 10))
-    loss = losses.policy_loss(ZERO[:3], ZERO[:3], behaviour, column(1, 2, 3), 0.2)
-    assert float(loss) == pytest.approx(-(0.5 * 1 + 1.5 * 2 + 2 * 3) / 3)
-
-
-def test_value_loss_kl_and_clipped_share():
-    assert float(losses.value_loss(column(1, 2), column(2, 5))) == pytest.approx(0.5 * (1 + 9) / 2)
-    assert float(losses.approximate_kl(tf.math.log(column(2, 0.5)), ZERO[:2])) == pytest.approx(0.25)
-    assert float(losses.clipped_share(tf.math.log(RATIO), ZERO, 0.2)) == pytest.approx(0.8)
+def test_the_value_loss_is_half_the_mean_square():
+    assert float(losses.value_loss(TENSORFLOW, column(1, 2), column(2, 5))) == pytest.approx(0.5 * (1 + 9) / 2)
 
 
 def test_adam_follows_tensorflows_own_kernel():
     rng = np.random.default_rng(0)
-    ours, adam = tf.zeros(5), Adam.new(5)
+    ours, adam = np.zeros(5, np.float32), Adam.new(5)
     theirs, mean, square = (tf.Variable(tf.zeros(5)) for _ in range(3))
     for step in range(1, 30):
         gradient = tf.constant(rng.standard_normal(5, np.float32))
-        ours, adam = adam.apply(ours, gradient, 0.01)
+        direction, adam = adam.advanced(NUMPY, gradient.numpy())
+        ours -= 0.01 * direction
         epsilon = EPSILON * (1 - 0.999**step) ** 0.5  # the kernel adds it before the bias correction
         tf.raw_ops.ResourceApplyAdam(
             var=theirs.handle, m=mean.handle, v=square.handle, beta1_power=0.9**step, beta2_power=0.999**step,
@@ -52,8 +46,8 @@ def test_adam_follows_tensorflows_own_kernel():
 
 
 def test_only_a_long_gradient_is_shortened():
-    np.testing.assert_allclose(clip_norm(tf.constant([3.0, 4.0]), 1.0), [0.6, 0.8], 1e-6)
-    np.testing.assert_allclose(clip_norm(tf.constant([3.0, 4.0]), 9.0), [3, 4])
+    np.testing.assert_allclose(clip_norm(NUMPY, np.array([3.0, 4.0]), 1.0), [0.6, 0.8], 1e-6)
+    np.testing.assert_allclose(clip_norm(NUMPY, np.array([3.0, 4.0]), 9.0), [3, 4])
 
 
 @pytest.mark.parametrize(("schedule", "rate"), [("constant", 1.0), ("linear", 0.7), ("cosine", 0.775)])

@@ -5,7 +5,7 @@ from scipy import stats
 from models.actions import Choices, Continuous
 from models.actor import SDE_LOG_STD, new_actor
 from models.backends.ops import NUMPY
-from models.backends.tf_ops import tf
+from models.backends.tf_ops import TENSORFLOW, tf
 from models.errors import InputError
 from models.networks import Mlp
 from models.networks.encoders import Encoded, Lstm
@@ -42,9 +42,9 @@ def test_it_starts_with_the_actors_own_spread_and_the_update_sees_what_workers_s
     x = np.random.default_rng(1).standard_normal((500, 3), np.float32)
     actor, records = sampled(Encoded(Lstm(4), 2, 3, (16,), "relu"), x, 2)
     assert records["sample"][0].std() == pytest.approx(np.exp(-1), rel=0.1)
-    rows = {"actor_input": np.stack([x, x], 1), "sample": records["sample"].swapaxes(0, 1), "state": actor.start(500)}
+    rows = {"input": np.stack([x, x], 1), "sample": records["sample"].swapaxes(0, 1), "state": actor.start(500)}
     given = tf.nest.map_structure(tf.constant, (actor.weights, rows | {"carry": np.ones((500, 2, 1), np.float32)}))
-    assert evaluate_actions(actor, True, *given)[0].numpy().ravel() == pytest.approx(
+    assert evaluate_actions(TENSORFLOW, actor, True, *given)[0].numpy().ravel() == pytest.approx(
         records["log_prob"].T.ravel(), abs=1e-3
     )
 

@@ -11,9 +11,9 @@ def share_in(folder):
     """Programs are still traced and verified in every process. Code is reused for the same text and processor."""
     parse, create = machine._module, machine.llvm.create_mcjit_compiler
 
-    def named(program, processor):
-        module = parse(program, processor)
-        module.name = hashlib.sha256(f"{processor}{program.text()}".encode()).hexdigest()
+    def named(text, processor):
+        module = parse(text, processor)
+        module.name = hashlib.sha256(f"{processor}{text}".encode()).hexdigest()
         return module
 
     def store(module, code):

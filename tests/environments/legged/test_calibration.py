@@ -65,7 +65,7 @@ def test_randomisation_covers_the_margin_of_friction_under_load_evenly(a1, fitte
 def test_a_teacher_is_told_the_strength_that_the_valley_gave_it(a1):
     env = with_physics(describe(a1.robot, "compiled", walk, adr=True), Physics(valley=1.25))
     shard = Episodes(env, 20, np.random.default_rng(0), evaluation=False).shard
-    told = shard._drawn[:, list(env.randomization.parameters).index("motor_strength")]
+    told = shard.record["drawn"][:, list(env.randomization.parameters).index("motor_strength")]
     assert np.corrcoef(told, shard.simulator.physics["motor_strength"][:, 0])[0, 1] == pytest.approx(1)
 
 

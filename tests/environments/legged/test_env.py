@@ -14,13 +14,14 @@ from environments.legged.controllers import controller_for
 from environments.physics.parameters import ENGINES
 from environments.robots.load import load_robot
 from environments.tasks import Command, Metric, Reward, terms, walk
-from environments.tasks.tracking import Commands, Scores
+from environments.tasks.tracking import Scores
 from models.actor import new_actor, visible_groups
 from models.backends.ops import NUMPY
 from models.errors import InputError, NonFiniteError
 from models.export.policy import to_onnx
 from models.networks import Mlp
 from runtime.workers.episodes import Episodes
+from trotline_tracer.record import Record
 
 A1 = load_robot("a1")
 STILL = np.zeros((2, 12), np.float32)
@@ -76,10 +77,10 @@ def test_the_exported_file_gives_the_targets_that_training_sent_to_the_motors():
     ]  # fmt: skip
     assert manifest["command_range"] == [(-0.5, 1.0), (-0.3, 0.3), (-1.0, 1.0)]
     simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 17), np.float32)
-    simulator.step = lambda targets, nudge, step=simulator.step: (sent.append(targets), step(targets, nudge))
+    simulator.advance = lambda s, targets, *rest, step=simulator.advance: (sent.append(targets), step(s, targets, *rest))
     for _ in range(60):
         readings = {name: np.float32(value) for name, value in simulator.sense().items()}
-        readings |= {"command": episodes.shard._commands.values, "state": state}
+        readings |= {"command": np.float32(simulator.record["command"]), "state": state}
         targets, state = session.run(["joint_target", "next_state"], readings)
         head, _ = actor.head(NUMPY, episodes.observation[:, actor.columns(env.spaces)], None)
         episodes.step(actor.actions.decode(NUMPY, head))
@@ -169,24 +170,13 @@ def test_terms_against_hand_computed_values():
 
 
 def test_a_settled_metric_leaves_out_the_first_second_of_each_command():
-    scores = Scores(
-        {reduce: Metric(lambda s: np.array([s]), reduce) for reduce in ("settled", "mean", "sum", "max")}, 1
-    )
-    scores.reset(np.array([0]))
+    scores = Scores({reduce: Metric(lambda s: np.array([s]), reduce) for reduce in ("settled", "mean", "sum", "max")})
+    scores.begin(record := Record(1))
     for age in [*range(60), *range(55)]:
-        scores.add(float(age), np.array([age]))
-    assert scores.of(0) == pytest.approx({"settled": (545 + 260) / 15, "mean": 3255 / 115, "sum": 3255, "max": 59})
-
-
-@pytest.mark.parametrize(("evaluation", "still"), [(False, 0.1), (True, 0.0)])
-def test_commands_cover_their_ranges_and_only_training_has_easy_ones(evaluation, still):
-    commands = Commands(walk(A1).command, 3000, np.random.default_rng(0), evaluation, None)
-    commands.draw(np.arange(3000))
-    first = commands.values.copy()
-    np.testing.assert_allclose([first.min(axis=0), first.max(axis=0)], [[-0.5, -0.3, -1], [1, 0.3, 1]], atol=0.01)
-    assert (first == 0).all(axis=1).mean() == pytest.approx(still, abs=0.015)
-    changed = [commands.advance() or (commands.values != first).any() for _ in range(250)]
-    assert changed.index(True) == 100 and commands.age.max() < 250
+        record.update(command_age=np.array([age]))
+        scores.add(record, float(age))
+    expected = {"settled": (545 + 260) / 15, "mean": 3255 / 115, "sum": 3255, "max": 59}
+    assert scores.outcomes(record)[0] == pytest.approx(expected)
 
 
 def calibration_file(tmp_path, **changes):

@@ -32,7 +32,7 @@ def test_a_robot_given_mirrored_actions_moves_as_the_mirror_says(name, length):
     env = describe(robot, "mujoco", lambda robot: replace(walk(robot), reset=upright))
     mirror, rng = env.spaces.mirror, np.random.default_rng(0)
     left, right = (Episodes(env.holding(c), 1, rng, True) for c in [(0.2, 0.1, 0.5), (0.2, -0.1, -0.5)])
-    right.shard._control[:, 0] = 0.5
+    right.shard.record.update(control=0.5 * np.eye(1, env.interface.controller.state_size))
     action = rng.uniform(-0.5, 0.5, (1, len(robot.joints))).astype(np.float32)
     for _ in range(length):
         steps = left.step(action)[0], right.step(np.float32(mirror.action(action)))[0]

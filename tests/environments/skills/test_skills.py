@@ -21,7 +21,7 @@ JOINT = {"armature": 0.002, "damping": 0.01, "friction": 0.02, "offset": 0.01}
 
 def assert_it_steps(env, trial=""):
     rng = np.random.default_rng(0)
-    with closing(LeggedShard(env, 2, rng, evaluation=True, trial=trial)) as shard:
+    with closing(LeggedShard(env, 2, rng, True, env.built_task.in_trial(trial) if trial else None)) as shard:
         shard.reset(np.arange(2), env.randomization.draw(env.randomization.limits, 2, rng)[0])
         for _ in range(5):
             step = shard.step(rng.normal(0, 0.3, (2, env.spaces.actions.size)).astype(np.float32))
@@ -81,8 +81,10 @@ def left_and_right(skill, robot, style):
         with closing(LeggedShard(env.holding(command), 1, rng, evaluation=True)) as shard:
             shard.reset(np.arange(1))
             if task.command.moves:  # in full stride. Where left and right legs alternate, they do so half a cycle later
-                shard._control[0, :2] = 0.1 + (side < 0) * (style[0] if style else 0.5), 1.0
-                shard._control[0, -len(command) :] = command
+                control = shard.record["control"].copy()
+                control[0, :2] = 0.1 + (side < 0) * (style[0] if style else 0.5), 1.0
+                control[0, -len(command) :] = command
+                shard.record.update(control=control)
             seen.append([shard.step(np.float32(action)).observation for _ in range(4)][-1])
         mirror = env.spaces.mirror
         pose, action = mirror.groups["joint_pos"](pose), mirror.action(action)

@@ -27,7 +27,7 @@ def state_of(simulator=None, command=(0, 0, 0), lift=(0, 0, 0, 0), forces=None, 
     motion = replace(simulator.motion, **{name: np.array([value]) for name, value in changes.items()})
     state = State(
         A1, motion, previous or motion, np.array([command], float), still, still, np.array([lift], float), np.ones(1),
-        np.zeros((1, 3)), simulator.timing.control_dt, simulator=simulator,
+        np.zeros((1, 3)), simulator.timing.control_dt, simulator=simulator, fields=simulator.record,
     )  # fmt: skip
     if forces:
         vars(state)["contact_force"] = WEIGHT * np.array([[forces.get(body, (0, 0, 0)) for body in range(13)]])
@@ -92,7 +92,7 @@ def test_limb_overlap_is_the_simulators_and_nothing_presses_at_a_reset():
     simulator.step(crossed[None])
     state = state_of(simulator)
     assert terms.limb_overlap(state) > 0.01 and state.contact_force.any()
-    assert terms.limb_overlap(fresh := replace(state, rows=np.arange(1))) == 0 and not fresh.contact_force.any()
+    assert terms.limb_overlap(fresh := replace(state, at_start=True)) == 0 and not fresh.contact_force.any()
 
 
 def test_the_scan_turns_with_the_yaw_and_not_with_the_tilt():

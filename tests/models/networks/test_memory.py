@@ -8,10 +8,11 @@ import pytest
 from models.actions import Continuous
 from models.actor import new_actor
 from models.backends.ops import NUMPY
-from models.backends.tf_ops import tf
+from models.backends.tf_ops import TENSORFLOW, tf
 from models.mixture import mixture_of
 from models.networks import Mlp
 from models.networks.encoders import CausalConv, Encoded, Lstm
+from models.networks.history import History
 from models.spaces import Spaces
 from models.training.unroll import unroll
 
@@ -59,7 +60,8 @@ def test_unrolling_clears_the_memory_where_an_episode_ends(encoder):
     network = Encoded(encoder, 4, 5, (8,), "tanh")
     weights, carry = network.init(np.random.default_rng(1), 5, 2, gain=1.0), np.ones((2, 20, 1), np.float32)
     carry[0, 7] = 0
-    heads, _ = unroll(network, weights, tf.constant(X), tf.zeros((2, network.state_size)), tf.constant(carry))
+    heads, _ = unroll(TENSORFLOW, network, weights, tf.constant(X), tf.zeros((2, network.state_size)), tf.constant(carry))
+    heads = heads.numpy().reshape(2, 20, 2)
     np.testing.assert_allclose(heads, stepped(network, weights, X, network.state_size, carry), atol=1e-5)
     np.testing.assert_allclose(heads[:1, 8:], stepped(network, weights, X[:1, 8:], network.state_size), atol=1e-5)
 
@@ -78,3 +80,10 @@ def test_a_mixture_whose_gate_picks_one_primitive_acts_as_that_did_alone(chosen)
     np.testing.assert_allclose(
         mixture.act(NUMPY, groups, None)[0], primitives[chosen].act(NUMPY, groups, None)[0], atol=2e-3
     )
+
+
+def test_a_history_is_the_last_input_and_a_running_mean_of_the_earlier_ones():
+    network = History(1, (1.0, 0.25), (), "elu")
+    weights = {"layers/0/w": np.eye(3, dtype=np.float32), "layers/0/b": np.zeros(3, np.float32)}
+    heads = stepped(network, weights, np.float32([[[4], [8], [0]]]), network.state_size)
+    assert heads[0].tolist() == [[4, 0, 0], [8, 4, 1], [0, 8, 2.75]]

@@ -268,13 +268,13 @@ def test_a_diverging_robot_fails_its_own_episode_alone(monkeypatch, engine):
     class Unstable(Simulator):
         steps = 0
 
-        def step(self, targets, nudge=None):
-            super().step(targets, nudge)
+        def advance(self, s, *rest):
+            super().advance(s, *rest)
             self.steps += 1
             if self.steps == 10:
-                self.motion.position[1] = self.motion.joint_pos[1] = self.motion.joint_vel[1] = np.nan
+                s.rows([1]).update(position=np.nan, joint_pos=np.nan, joint_vel=np.nan)
 
-    monkeypatch.setattr("environments.legged.stepping.origins.Simulator", Unstable)
+    monkeypatch.setattr("environments.legged.stepping.shard.Simulator", Unstable)
     env = describe(A1, "mujoco", standing)
     episodes = play(Group(Physics(), (None,) * 3, 0), exported(env)[1], env, engine)
     assert [len(each.trace.height) for each in episodes] == [60, 9, 60]

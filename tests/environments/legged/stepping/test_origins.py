@@ -10,6 +10,7 @@ from environments.legged.stepping.origins import TerrainOrigins, field_of, groun
 from environments.robots.load import load_robot
 from environments.tasks import Ground, Levels, standing_start, tiles, walk
 from models.errors import InputError
+from trotline_tracer.record import Record
 
 A1 = load_robot("a1")
 GROUND = Ground({"up": tiles.stairs(), "flat": tiles.flat}, {"up": 3}, levels=5, size=3.0)
@@ -18,10 +19,12 @@ ROWS = np.arange(4000)
 
 
 def begun(level=None, reach=(), task=TASK):
-    """The origins, and the kind and the column of each robot's tile."""
-    origins = TerrainOrigins(task, field_of(task, A1), len(ROWS), np.random.default_rng(0), level)
+    """The origins, a record of their draws, and the kind and the column of each robot's tile."""
+    origins = TerrainOrigins(task, field_of(task, A1), np.random.default_rng(0), level)
     origins.max_levels = dict(reach)
-    return origins, *np.round(origins.begin(ROWS, A1).position / 3).T
+    start, fields = origins.draw(len(ROWS), A1)
+    (record := Record(len(ROWS))).update(**fields, position=start.position)
+    return origins, record, *np.round(start.position / 3).T
 
 
 def shard_of(count, adr=False, level=None, **changes):
@@ -30,26 +33,29 @@ def shard_of(count, adr=False, level=None, **changes):
 
 
 def test_kinds_come_in_their_shares_and_a_level_lies_between_two_tiles():
-    origins, kind, column = begun(level=0.3)
+    _, record, kind, column = begun(level=0.3)
     assert ((kind == 0).mean(), column.mean()) == pytest.approx((0.75, 1.2), abs=0.02) and set(column) == {1, 2}
-    assert set(origins.level) == {0.3} and set(begun(level=1.0)[2]) == {4} and set(begun(level=0.0)[2]) == {0}
+    assert set(record["level"]) == {0.3} and set(begun(level=1.0)[3]) == {4} and set(begun(level=0.0)[3]) == {0}
 
 
 def test_no_episode_is_beyond_the_reach_of_its_track():
-    origins, kind, _ = begun(reach={"up": 0.5, "flat": 0.0})
-    assert origins.level[kind == 0].max() == 0.5 and not origins.level[kind == 1].any()
-    at = origins.at_frontier(ROWS)
-    assert np.array_equal(at["up"], origins.level == 0.5) and np.array_equal(at["flat"], kind == 1)
-    assert begun()[0].level.mean() == pytest.approx(0.5, abs=0.02)  # as in an evaluation
+    origins, record, kind, _ = begun(reach={"up": 0.5, "flat": 0.0})
+    assert record["level"][kind == 0].max() == 0.5 and not record["level"][kind == 1].any()
+    at = origins.at_frontier(record)
+    assert np.array_equal(at["up"], record["level"] == 0.5) and np.array_equal(at["flat"], kind == 1)
+    assert begun()[1]["level"].mean() == pytest.approx(0.5, abs=0.02)  # as in an evaluation
 
 
 def test_a_start_counts_from_the_middle_of_the_tile_and_the_rim_ends_it():
     def aside(robot, count, rng):
         return replace(standing_start(robot, count, rng), position=np.tile([1.0, 0.0], (count, 1)))
 
-    origins = begun(task=replace(TASK, reset=aside))[0]
-    position = origins.begin(ROWS, A1).position
-    assert not origins.has_left(position + np.array([0.49, -1.49])).any() and origins.has_left(position + 0.51).all()
+    origins, record, *_ = begun(task=replace(TASK, reset=aside))
+    position = record["position"]
+    record.update(position=position + np.array([0.49, -1.49]))
+    assert not origins.has_left(record).any()
+    record.update(position=position + 0.51)
+    assert origins.has_left(record).all()
 
 
 def test_a_ground_that_changes_is_noticed():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from environments.legged.build import describe
-from environments.legged.stepping.sensing import SensorReader
+from environments.legged.stepping.sensing import read_sensors
 from environments.physics.parameters import Physics
 from environments.physics.simulator import Simulator
 from environments.robots.load import load_robot
@@ -15,6 +15,8 @@ from environments.tasks import Direct, Sensor, Start, sensors, walk
 from models.actor import new_actor, visible_groups
 from models.backends.ops import NUMPY
 from models.networks import Mlp
+from trotline_tracer import noise
+from trotline_tracer.record import Record
 
 A1 = load_robot("a1")
 
@@ -22,11 +24,12 @@ A1 = load_robot("a1")
 def reader(count, rate=50, **settings):
     """Reads a sensor whose true values are all `value`."""
     task = replace(walk(A1), sensors={"dial": Sensor(lambda s: s.true, **settings)}, control_rate=rate)
-    made = SensorReader(task, count, np.random.default_rng(0))
+    noise.seed(record := Record(count), np.random.default_rng(0))
 
     def read(value, rows=None):
-        true = np.full((count if rows is None else len(rows), 2), float(value))
-        return made.read(SimpleNamespace(true=true, rows=rows))["dial"]
+        noise.advance(s := record if rows is None else record.rows(rows))
+        state = SimpleNamespace(true=np.full((len(s), 2), float(value)), at_start=rows is not None)
+        return read_sensors(task, s, state)["dial"]
 
     return read
 
@@ -92,7 +95,7 @@ def test_a_scan_on_a_slope_is_level_with_gravity(heading):
     simulator, slope = Simulator(A1, "mujoco", 1, np.random.default_rng(0)), 0.3
     start = Start(A1.default_pose[None], np.array([[0, 0, heading]]), np.zeros((1, 3)))
     simulator.reset(np.arange(1), start, [Physics(slope=slope)])
-    state = SimpleNamespace(motion=simulator.motion, ground_height=simulator.ground_height)
+    state = SimpleNamespace(motion=simulator.motion, ground_height=simulator.ground_height, down=simulator.terrain.down)
     scan = sensors.height_scan([0.0, 0.5], [0.0, 0.2]).term(state)[0]
     uphill = np.array([0, -0.2, 0, -0.2] if heading else [0, 0, 0.5, 0.5])  # it rises along the world's x
     assert scan == pytest.approx(simulator.motion.height / np.cos(slope) - uphill * np.tan(slope), abs=1e-5)
