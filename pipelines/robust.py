@@ -16,7 +16,7 @@ def pipeline(
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, kp=kp, kd=kd, adr=True)
     if steps is None:
-        steps = for_body(env, 8_000_000 if env.steps_are_cheap else 3_000_000)
+        steps = for_body(env, 5_000_000 if env.steps_are_cheap else 3_000_000)
     first, student = first_controller(env, steps, recipe)
     student = nodes.train_ppo(student, env, steps=steps * 70 // 100, sized_for=steps, name="fine_tune")
     nodes.export(student, env)

@@ -15,7 +15,7 @@ class Options:
     time_limit: float | None = None  # seconds, like the next two
     checkpoint_interval: float = 30.0
     stall_timeout: float = 300.0
-    threads: int = 1  # of the trainer. Results depend on it, so the default is the same on every machine
+    threads: int = 1  # of TensorFlow. Results depend on it, so the default is the same on every machine
     learners: int = 1  # the trainer among them
     inference_servers: int = 0
     wandb: str | None = None  # a project

@@ -14,9 +14,9 @@ from models.backends.ops import NUMPY, LearningOps, Ops, Tensor
 from models.errors import NonFiniteError
 from models.networks import Weights
 from models.symmetry import Flips, flat_flip
-from models.training import muon
 from models.training.adam import BETA_1, Adam, FlatWeights, clip_norm
 from models.training.exchange import Exchange
+from models.training.muon import Muon
 
 Optimiser = Literal["adam", "muon"]
 Tensors = Mapping[str, Tensor]
@@ -37,7 +37,7 @@ class Descent:
     """Holds shapes only. Hyperparameters are arguments of the compiled function, so changing one compiles nothing."""
 
     def __init__(self, models: Sequence[Trainable], loss: Loss, metrics: Sequence[str], optimiser: Optimiser = "adam") -> None:
-        self._loss, self.metrics, self._optimiser = loss, metrics, optimiser
+        self._loss, self.metrics = loss, metrics
         self._layout = FlatWeights({(k, name): w for k, model in enumerate(models) for name, w in model.weights.items()})
         ends = np.cumsum([0, *(FlatWeights(model.weights).size for model in models)]).tolist()
         self._parts = [slice(*each) for each in zip(ends, ends[1:], strict=False)]
@@ -49,6 +49,12 @@ class Descent:
                 own[part], mirrored[part], twins[part] = 0.5, 0.5 * flip.sign, part.start + flip.order
         is_free = np.repeat([name not in models[k].frozen for k, name in self._layout.shapes], self._layout.sizes)
         self._own, self._mirrored, self._twins = np.float32(own * is_free), np.float32(mirrored * is_free), twins
+        self._muons = {
+            (k, name): Muon(weight.shape, model.flips[name] if model.flips else None)
+            for k, model in enumerate(models)
+            for name, weight in model.weights.items()
+            if optimiser == "muon" and Muon.suits(weight.shape) and name not in model.frozen
+        }
 
     def __call__(
         self,
@@ -87,11 +93,10 @@ class Descent:
         """Each model's gradient is clipped by itself, so that none can drown another."""
         clipped = xp.concat([clip_norm(xp, gradient[part], given["max_grad_norm"])[None] for part in self._parts])
         direction, adam = adam.advanced(xp, clipped[0])
-        if self._optimiser == "muon":
+        if self._muons:
             ahead = self._layout.arrays(BETA_1 * adam.mean + (1 - BETA_1) * clipped[0])  # Nesterov's momentum
-            parts = self._layout.arrays(direction)
-            parts |= {key: muon.direction(xp, each) for key, each in ahead.items() if muon.suits(each.shape)}
-            direction = self._constrained(xp, xp.concat([each.reshape(1, -1) for each in parts.values()])[0])
+            parts = self._layout.arrays(direction) | {key: each.direction(xp, ahead[key]) for key, each in self._muons.items()}
+            direction = xp.concat([each.reshape(1, -1) for each in parts.values()])[0]
         return flat - given["learning_rate"] * direction, adam
 
     def flatten(self, weights: Sequence[Weights]) -> np.ndarray:

@@ -9,6 +9,8 @@ Shares = dict[str, dict[str, float]]  # by role, and by kind of work
 _WORKERS = {
     "physics": "Add workers (-n) on more cores.",
     "task": "Add workers (-n) on more cores, or make the task's terms and the resets cheaper.",
+    "update": "Add workers (-n) on more cores, or use smaller networks or fewer passes.",
+    "startup": "That is loading TensorFlow and compiling, which takes no longer in a longer run.",
     "inference": "Try a smaller actor, or --inference-servers on a GPU.",
     "other": "That is building worlds and a node's own job: add workers (-n), or evaluate less often.",
 }
@@ -52,8 +54,6 @@ def diagnosis(ranks: Ranks, engine: str | None = None) -> str | None:
     kind = next((kind for kind in by_role[role] if kind != "waiting"), "other")
     if role == "worker" and engine not in (None, "compiled") and kind == "physics":
         return f"the workers' physics, in {engine}. engine=compiled is many times as fast. Or add workers (-n)."
-    if role == "trainer" and engine == "compiled" and kind == "update":
-        return "the update, as is usual with the compiled engine. Give spare cores to --threads; ranks will not help."
     if role == "worker" and min(each) < 0.6 * max(each):
         return "uneven shards: some workers mostly wait. Make rollout_per_epoch a whole number of shards for each."
     if role == "worker":
@@ -64,7 +64,7 @@ def diagnosis(ranks: Ranks, engine: str | None = None) -> str | None:
         return "the inference servers. Add more, or leave them out where workers can run the actor."
     return {
         "startup": "start-up: loading TensorFlow and compiling. It takes no longer in a longer run.",
-        "update": "the update. Lower train_step_per_epoch or updates_per_step, or add --threads or --learners. "
+        "update": "the update. Lower updates_per_step, or add --threads or --learners. "
         "More workers will not help.",
     }.get(kind, "the trainer's own work outside updates, such as a node's computations, storing and exporting.")
 

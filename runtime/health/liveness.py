@@ -1,8 +1,10 @@
 """Signs of life from each role's thread, which the monitor turns into heartbeats."""
 
-import sys
+import faulthandler
+import re
+import tempfile
 import threading
-import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import warehouse
@@ -19,9 +21,13 @@ class ThreadProgress:
     watch: stopwatch.Stopwatch = field(default_factory=stopwatch.current)
 
     def stack(self) -> str:
-        frame = sys._current_frames().get(self.thread)
-        frames = reversed(list(traceback.walk_stack(frame))) if frame else []
-        return "".join(f'  File "{f.f_code.co_filename}", line {line}, in {f.f_code.co_name}\n' for f, line in frames)
+        """By faulthandler, which reads it in one go. Walking a running thread's frames can crash CPython 3.11."""
+        with suppress(OSError), tempfile.TemporaryFile("w+") as file:
+            faulthandler.dump_traceback(file)
+            file.seek(0)
+            if found := re.search(rf"hread 0x0*{self.thread:x}\b.*\n((?:  .*\n)*)", file.read()):
+                return "".join(reversed(found[1].splitlines(keepends=True)))
+        return ""
 
 
 _local = threading.local()

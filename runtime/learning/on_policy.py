@@ -1,6 +1,5 @@
-"""The trainer's side of PPO and distillation, in which the workers learn: the batch's sizes, and following the updates."""
+"""The trainer's side of PPO and distillation, in which the workers learn: it gives the orders, and follows."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from models.actor import Actor
 from models.errors import InputError, NonFiniteError
 from models.training.descent import Optimiser
 from runtime import console
+from runtime.learning import sizes
 from runtime.learning.batch_learner import BatchLearner, BatchSettings
 from runtime.learning.memory import check_memory
 from runtime.pipeline.context import Context
@@ -20,10 +20,7 @@ from runtime.workers.pool import Stream, WorkerPool
 from runtime.workers.rollouts import BatchShape, Rollout
 from runtime.workers.update import Plan, Trained, Update
 
-BATCH_STEPS = 4096  # what an unset `rollout_len` aims for
-SHORTEST_ROLLOUT = 16  # below this, advantages lean almost wholly on the critic
 SMALLEST_STAGE = 0.2  # the least share of `sized_for` that counts as one of its stages
-LARGE_BUDGET = 3_000_000  # steps. Above this, with cheap steps, fresh data beats a second pass over a batch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,64 +41,29 @@ class OnPolicySettings(BatchSettings):
 S = TypeVar("S", bound=OnPolicySettings)
 
 
-@dataclass(frozen=True)
-class Sizes:
-    """Defaults for the settings of the same names."""
-
-    shard_size: int
-    rollout_per_epoch: int
-    train_step_per_epoch: int = 3
-    minibatch_size: int = 512
-    rollout_len: int | None = None  # None leaves it to `default_rollout_len`
-
-
-def default_sizes(env: Env, workers: int, steps: int, has_memory: bool = False) -> Sizes:
-    """Default batch sizes. With cheap steps they ignore `workers`, since two keep the trainer busy."""
-    if not env.steps_are_cheap:
-        has_room = env.large_shard_size * workers * SHORTEST_ROLLOUT <= BATCH_STEPS
-        size = env.large_shard_size if has_room else env.shard_size
-        return Sizes(size, size * max(workers, 2))
-    if steps <= LARGE_BUDGET:
-        count = BATCH_STEPS // SHORTEST_ROLLOUT
-        return Sizes(count // 2, count)
-    shards = 2 ** min(max(int(math.log(steps / LARGE_BUDGET, 4)), 1), 3)
-    if shards == 2 and steps >= 2 * LARGE_BUDGET and not (env.randomization or has_memory):
-        # Nothing needs long rollouts here, and wider shards spend less of their time on NumPy's calls.
-        return Sizes(2 * env.shard_size, 4 * env.shard_size, 1, 1024, rollout_len=8)
-    return Sizes(env.shard_size, shards * env.shard_size, train_step_per_epoch=1, minibatch_size=512 * shards)
-
-
-def default_rollout_len(environments: int, steps: int) -> int:
-    """Rollouts shorten as environments are added, so that more cores do not mean too few updates."""
-    length = max(BATCH_STEPS // environments // SHORTEST_ROLLOUT, 1) * SHORTEST_ROLLOUT
-    return min(length, max(steps // environments, 1))
-
-
 class OnPolicyLearner(BatchLearner[S]):
     def __init__(self, context: Context, actor: Actor, env: Env, settings: S) -> None:
         actor.columns(env.spaces)
         budget = settings.sized_for or settings.steps
         if not SMALLEST_STAGE * budget <= settings.steps <= budget:  # the user has given this stage another budget
             budget = settings.steps
-        usual = default_sizes(env, context.workers, budget, actor.network.learns_to_remember)
-        count = settings.rollout_per_epoch
-        size = settings.shard_size or env.shard_size
+        count, size = settings.rollout_per_epoch, settings.shard_size
         if count is None:
-            size = settings.shard_size or context.choose("shard_size", usual.shard_size)
-            count = context.choose("rollout_per_epoch", size * (usual.rollout_per_epoch // usual.shard_size))
-        length = usual.rollout_len if count == usual.rollout_per_epoch else None
-        length = settings.rollout_len or context.choose(
-            "rollout_len", env.spaces.steps_for(length or default_rollout_len(count, settings.steps))
-        )
-        self._passes = settings.train_step_per_epoch or context.choose(
-            "train_step_per_epoch", usual.train_step_per_epoch
-        )
-        self._minibatch_size = settings.minibatch_size or context.choose("minibatch_size", usual.minibatch_size)
-        sequence_len = env.spaces.steps_for(settings.sequence_len) if actor.network.learns_to_remember else 1
+            shards, usual_size = sizes.default_shards(env, context.workers, budget)
+            size = size or context.choose("shard_size", usual_size)
+            count = context.choose("rollout_per_epoch", size * shards)
+        size = size or context.choose("shard_size", sizes.shard_size_for(env, count))
+        has_memory = actor.network.learns_to_remember
+        length = settings.rollout_len or context.choose("rollout_len", sizes.rollout_len(env, count, settings.steps, has_memory))
+        self._passes = settings.train_step_per_epoch or context.choose("train_step_per_epoch", sizes.passes(env, budget))
+        self._minibatch_size = settings.minibatch_size or context.choose("minibatch_size", sizes.minibatch_size(env, count))
+        sequence_len = env.spaces.steps_for(settings.sequence_len) if has_memory else 1
         shape = BatchShape.of(env, count, length, sequence_len, size)
         self.frozen = actor.weights_of(settings.freeze)
         if self.frozen == set(actor.weights):
             raise InputError(f"{context.name}.freeze leaves nothing of the actor to train.")
+        if context.run.options.learners > 1:
+            console.say(f"{context.name}: every worker learns here, so the further ranks of --learners are idle")
         if env.spaces.asymmetry and settings.symmetry is None:
             console.say(f"{context.name}: training without left-right symmetry, since {env.spaces.asymmetry}")
         super().__init__(context, actor.with_symmetry(env.spaces, settings.symmetry), env, settings, shape)
@@ -113,8 +75,8 @@ class OnPolicyLearner(BatchLearner[S]):
         """The algorithm, with the settings as they are now."""
 
     def plan(self) -> Plan:
-        sizes = self.batch_shape, self.epochs, self._passes, self._minibatch_size
-        return Plan(self.env.spaces, *sizes, frozenset(self.frozen), self.context.seed, self.context.name)
+        counts = self.epochs, self._passes, self._minibatch_size
+        return Plan(self.env.spaces, self.batch_shape, *counts, frozenset(self.frozen), self.context.seed, self.context.name)
 
     @property
     def trained(self) -> Trained:

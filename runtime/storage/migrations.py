@@ -60,6 +60,8 @@ def upgraded_run(stored: dict[str, Any]) -> dict[str, Any]:
         stored["arguments"]["recipe"] = "distilled"
     sources = stored.get("sources", {}).items()  # among which were TensorFlow's temporary files
     stored["sources"] = {name: each for name, each in sources if not name.startswith("__autograph_generated")}
+    if any(node["name"] == "lstm_actor" for node in stored["nodes"]):  # which `first_controller` always made
+        stored.setdefault("remembered", {}).setdefault("memory", "lstm")
     for node in stored["nodes"]:
         node["origin"] = {"trotline": "format 1", "assignments": stored["assignments"]}
     return stored

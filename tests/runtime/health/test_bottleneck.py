@@ -52,5 +52,4 @@ def test_the_advice_fits_the_engine_that_ran():
     simulating = {"update": 1, "waiting": 9}, {"physics": 10}
     assert "in mujoco. engine=compiled" in advice("mujoco", *simulating)
     assert "engine" not in advice("compiled", *simulating) + advice(None, *simulating)
-    assert "train_step_per_epoch" not in advice("compiled", {"update": 10}, {"physics": 1, "waiting": 9})
-    assert "to --threads" in advice("compiled", {"update": 10}, {"physics": 1, "waiting": 9})
+    assert "Add workers" in advice("compiled", {"waiting": 10}, {"physics": 3, "update": 7})

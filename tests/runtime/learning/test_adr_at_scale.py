@@ -13,7 +13,7 @@ from environments.outcomes import Outcomes
 from environments.robots.load import load_robot
 from environments.tasks import walk
 from runtime.learning.batch_learner import BatchSettings
-from runtime.learning.on_policy import default_rollout_len, default_sizes
+from runtime.learning.sizes import default_shards, rollout_len
 from runtime.workers.episodes import LONGEST_WAIT, Episodes
 
 LENGTH = 250
@@ -64,7 +64,7 @@ ENV = Coin(**vars(describe(load_robot("a1"), "mujoco", walk, adr=True)))
 
 def opened(env, robots, shards, steps, seed=0):
     """The bounds after so many steps in all, with batches that are an update behind, as a trainer's are."""
-    settings, rng, length = BatchSettings(), np.random.default_rng(seed), default_rollout_len(robots, steps)
+    settings, rng, length = BatchSettings(), np.random.default_rng(seed), rollout_len(env, robots, steps)
     bounds = Bounds(env.randomization, {}, settings.adr_queue_len, settings.adr_step)
     mix, size = SamplingMix(bounds.ahead(robots * settings.adr_test_prob)), robots // shards
     worlds = [
@@ -85,8 +85,8 @@ def opened(env, robots, shards, steps, seed=0):
 
 
 def with_ranks(ranks):
-    sizes = default_sizes(ENV, ranks - 2, 1)
-    return sizes.rollout_per_epoch, sizes.rollout_per_epoch // sizes.shard_size
+    shards, size = default_shards(ENV, ranks - 2, 1)
+    return shards * size, shards
 
 
 @pytest.mark.parametrize(("success", "steps"), [(1.0, 1_200_000), (0.9, 2_400_000)])

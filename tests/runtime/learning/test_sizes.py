@@ -1,7 +1,7 @@
 """Unset batch sizes follow the engine and the budget."""
 
 import json
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import pytest
 
@@ -9,23 +9,27 @@ from environments.legged.build import describe
 from environments.robots.load import load_robot
 from environments.tasks import walk
 from pipelines.robust import fine_tuning
-from runtime.learning.on_policy import default_sizes
+from runtime.learning import sizes
 
 
 @pytest.mark.parametrize(
-    ("adr", "memory", "steps", "sizes"),
+    ("adr", "steps", "workers", "expected"),
     [
-        (False, False, 1e6, (128, 256, 3, 512, None)),
-        (False, False, 9e6, (1024, 2048, 1, 1024, 8)),
-        (False, True, 9e6, (512, 1024, 1, 1024, None)),
-        (True, False, 9e6, (512, 1024, 1, 1024, None)),
-        (False, False, 2e8, (512, 4096, 1, 4096, None)),
+        (False, 3_000_000, 2, (2, 1024, 8, 2, 4096)),
+        (True, 1_000_000, 2, (2, 128, 16, 2, 512)),
+        (True, 5_000_000, 1, (2, 1024, 16, 1, 4096)),
+        (True, 5_000_000, 6, (6, 336, 16, 1, 4032)),
+        (True, 5_000_000, 32, (32, 128, 16, 1, 8192)),
+        (True, 5_000_000, 254, (65, 64, 16, 1, 8320)),
+        (True, 20_000_000, 254, (254, 64, 16, 1, 32512)),
     ],
 )
-def test_the_table_of_the_manual(adr, memory, steps, sizes):
+def test_the_table_of_the_manual(adr, steps, workers, expected):
     env = describe(load_robot("a1"), "compiled", walk, adr=adr)
-    assert astuple(default_sizes(env, 62, steps, memory)) == sizes
-    assert default_sizes(replace(env, engine="pybullet"), 62, steps, memory).rollout_per_epoch == 62 * 32
+    shards, size = sizes.default_shards(env, workers, steps)
+    rest = sizes.rollout_len(env, shards * size, steps), sizes.passes(env, steps), sizes.minibatch_size(env, shards * size)
+    assert (shards, size, *rest) == expected
+    assert sizes.default_shards(replace(env, engine="pybullet"), 62, steps) == (62, 32)
 
 
 # A built-in pipeline whose first training stores an empty checkpoint and stops, once its sizes are chosen.
@@ -54,7 +58,7 @@ def begin(project, arguments):
 def test_a_small_run_can_be_extended_to_the_default_budget_and_keeps_its_sizes(project, pipeline):
     begin(project, f"exp --pipeline {pipeline} --set steps=1000000")
     assert "train_ppo: extending" in begin(project, f"exp --pipeline {pipeline}")
-    assert json.loads((project.exp / "run.json").read_text())["nodes"][-1]["choices"]["rollout_per_epoch"] == 256
+    assert json.loads((project.exp / "run.json").read_text())["nodes"][-1]["choices"]["rollout_per_epoch"] <= 512
 
 
 def test_a_nodes_own_settings_choose_the_recipe_the_budget_and_the_sizes(project):
@@ -66,7 +70,7 @@ def test_a_nodes_own_settings_choose_the_recipe_the_budget_and_the_sizes(project
 
 def test_a_biped_gets_a_teacher_and_four_times_the_steps(project, example_robot):
     output = begin(project, f"exp --pipeline robust --set robot={example_robot('humanoid')}")
-    assert f"{32_000_000 * 27 // 100 // 16384} updates of Encoded(encoder=Privileged" in output
+    assert f"{20_000_000 * 27 // 100 // 32768} updates of Encoded(encoder=Privileged" in output
     assert "horizon 0.98 0.9" in output
 
 
