@@ -1,8 +1,9 @@
 """Records NumPy arithmetic as a graph of operations, and compiles that to machine code. It knows nothing of robots.
 
-Read `record.py` first: it has the state that a function works on, and `Jit`, which traces and runs that function.
+Read `record.py` first: it has the state that a function works on.
 
-    record.py     named arrays by robot, as NumPy or as symbols
+    jit.py        traces such a function, and runs it
+    noise.py      random numbers for it
     arrays.py     NumPy's functions on arrays of symbols
     functions.py  exp, log and trigonometry, from plain arithmetic
     program.py    memory, loops and branches, for code that is written for the tracer

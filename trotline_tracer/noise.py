@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from functools import cache
 
 import numpy as np
 
@@ -37,7 +38,12 @@ def normal(s: Fields, purpose: str, size: int) -> np.ndarray:
 
 def _bits(s: Fields, purpose: str, size: int) -> np.ndarray:
     stream = _mixed(_mixed(s["noise_key"].astype(np.uint32)) + s["noise_count"].astype(np.uint32))
-    return _mixed(stream[:, None] ^ _mixed(np.arange(size, dtype=np.uint32) + zlib.crc32(purpose.encode())))
+    return _mixed(stream[:, None] ^ _salts(purpose, size))
+
+
+@cache
+def _salts(purpose: str, size: int) -> np.ndarray:
+    return _mixed(np.arange(size, dtype=np.uint32) + zlib.crc32(purpose.encode()))
 
 
 def _mixed(x: np.ndarray) -> np.ndarray:

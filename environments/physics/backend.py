@@ -41,7 +41,8 @@ class Backend(Protocol):
     `s` is its `record`, or in the compiled engine the symbols that stand for that.
     """
 
-    record: Record
+    @property
+    def record(self) -> Record: ...
 
     def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         """Take on new parameters, after the motors and the terrain have. `place` always follows."""

@@ -22,9 +22,9 @@ def sense(s: Fields) -> dict[str, np.ndarray]:
     readings |= {name: unrotate(s["imu_mounting"], s[name]) for name in ("gyro", "gravity")}
     if not may_hold((level := s["sensor_noise"][:, None]) > 0):
         return readings
-    sizes = [reading.shape[1] for reading in readings.values()]
-    errors = level * noise.normal(s, "sensors", sum(sizes)) * np.repeat(list(TYPICAL_NOISE.values()), sizes)
-    for name, error in zip(TYPICAL_NOISE, np.split(errors, np.cumsum(sizes)[:-1], axis=1), strict=True):
-        readings[name] = readings[name] + error
+    joints = readings["joint_pos"].shape[1]
+    errors, first = level * noise.normal(s, "sensors", 2 * joints + 6), 0
+    for name, deviation in TYPICAL_NOISE.items():
+        readings[name] = readings[name] + deviation * errors[:, first : (first := first + readings[name].shape[1])]
     length = np.linalg.norm(readings["gravity"], axis=1, keepdims=True)
     return readings | {"gravity": readings["gravity"] / np.where(level > 0, length, 1.0)}

@@ -24,7 +24,8 @@ from environments.robots.model import Robot
 from models.errors import NonFiniteError
 from trotline_tracer import noise
 from trotline_tracer.arrays import may_hold
-from trotline_tracer.record import Fields, Jit
+from trotline_tracer.jit import Jit
+from trotline_tracer.record import Fields, LaneRecord
 from warehouse.stopwatch import spent
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Simulator:
         self.timing = Timing(control_rate)
         self._rng = rng
         self._fixed_base, self._self_collision = fixed_base, self_collision
-        self.feet, self._is_compiled = Feet(robot), engine == "compiled"
+        self.feet = Feet(robot)
         self._radius = self.feet.radius.repeat(self.feet.points_per_foot)
         self._motors, self._line = Motors(robot, count, self.timing), TargetLine(robot, self.timing, limits.delay)
         self.terrain = Terrain(robot, count, rng, grid, limits)
@@ -87,7 +88,7 @@ class Simulator:
 
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function(s, *arrays)` as a function of the arrays: traced in the compiled engine, and otherwise as it is."""
-        if not self._is_compiled:
+        if not isinstance(self.record, LaneRecord):
             return partial(function, self.record)
         jit = Jit(self.record, function)
 

@@ -1,6 +1,6 @@
 """What goes into a simulation at a reset, and what comes out of it after each step."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Motion:
 
     @classmethod
     def of(cls, s: Fields, prefix: str = "") -> "Motion":
-        arrays = {each.name: s[prefix + each.name] for each in fields(cls)}
+        arrays = {name: s[prefix + name] for name in cls.__annotations__}
         return cls(**arrays | {"foot_contact": arrays["foot_contact"] > 0.5})
 
 

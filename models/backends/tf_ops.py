@@ -32,9 +32,9 @@ def _quick_import() -> Iterator[None]:
 
 
 @contextmanager
-def _without_keras() -> Iterator[None]:
-    """TensorFlow tries to load Keras, which nothing here uses and which is a third of its import. It loads on use."""
-    hidden = {"keras.src.optimizers"} - set(sys.modules)
+def _without_optional_libraries() -> Iterator[None]:
+    """TensorFlow tries to load these, which would be half of its import. Nothing here needs it to. Keras loads on use."""
+    hidden = {"keras.src.optimizers", "jax", "scipy.sparse"} - set(sys.modules)
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         yield
@@ -43,7 +43,7 @@ def _without_keras() -> Iterator[None]:
             del sys.modules[name]
 
 
-with _quick_import(), _without_keras(), spent("startup"):
+with _quick_import(), _without_optional_libraries(), spent("startup"):
     import tensorflow as tf
 
 __all__ = ["TENSORFLOW", "Compiled", "tf"]

@@ -9,14 +9,15 @@ from scipy import stats
 from trotline_tracer import machine, noise
 from trotline_tracer.arrays import look_up, may_hold
 from trotline_tracer.graph import Untraceable
+from trotline_tracer.jit import Jit
 from trotline_tracer.program import Program
-from trotline_tracer.record import Jit, Record
+from trotline_tracer.record import LaneRecord, Record
 
 SPECIAL = [0.0, 1.0, -1.0, 2.0, 0.5, np.nan, np.inf, -np.inf]
 
 
 def record_of(count):
-    return Record(count, machine.host().lanes)
+    return LaneRecord(count, machine.host().lanes)
 
 
 def compiled(function, *arrays):

@@ -20,7 +20,7 @@ from environments.physics.batch import PhysicsBatch
 from environments.physics.parameters import Physics
 from environments.physics.simulator import Simulator
 from environments.tasks.task import State, Task
-from trotline_tracer.record import Arrays
+from trotline_tracer.record import Arrays, LaneRecord
 
 ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that they end in batches
 FEWEST_FOR_A_POOL = 64  # robots
@@ -96,6 +96,7 @@ class LeggedShard(Shard):
         self._prepared = self._pool.reset(np.arange(self.pool_size), values)
 
     def take_prepared(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+        assert isinstance(self.record, LaneRecord) and isinstance(self._pool.record, LaneRecord)
         self.record.adopt(rows, self._pool.record, places)
         self.simulator.physics.table[rows] = self._pool.simulator.physics.table[places]
         return self._prepared[places]
@@ -159,7 +160,8 @@ class LeggedShard(Shard):
 
     def untraceable(self) -> dict[str, str]:
         """The terms that keep the step from being compiled with the physics, each with the reason."""
-        return untraceable(self._step.terms(), self._step.state, self.record) if self._env.engine == "compiled" else {}
+        record = self.record
+        return untraceable(self._step.terms(), self._step.state, record) if isinstance(record, LaneRecord) else {}
 
     @cached_property
     def _run(self) -> Callable[..., Arrays]:

@@ -8,13 +8,14 @@ import numpy as np
 from environments.physics.state import Motion
 from environments.tasks.task import State, Term
 from trotline_tracer.graph import Untraceable
-from trotline_tracer.record import Fields, Jit, Record, Symbols
+from trotline_tracer.jit import Jit, Symbols
+from trotline_tracer.record import Fields, LaneRecord
 
 _ROBOTS = 128
 _RELATIVE, _ABSOLUTE = 2e-3, 2e-4  # the second is of the term's typical size, or of 1
 
 
-def untraceable(terms: Mapping[str, Term], state_of: Callable[[Fields], State], record: Record) -> dict[str, str]:
+def untraceable(terms: Mapping[str, Term], state_of: Callable[[Fields], State], record: LaneRecord) -> dict[str, str]:
     """The terms that a trace would not compute as NumPy does, each with the reason. `record` has robots in place."""
     sample = _disturbed(record, state_of)
 
@@ -48,9 +49,9 @@ def untraceable(terms: Mapping[str, Term], state_of: Callable[[Fields], State], 
     return {name: reasons[name] for name in terms if name in reasons}
 
 
-def _disturbed(record: Record, state_of: Callable[[Fields], State]) -> Record:
+def _disturbed(record: LaneRecord, state_of: Callable[[Fields], State]) -> LaneRecord:
     """Copies of its robots in which half the values are off, by a little or by much, so that terms take every path."""
-    rng, sample = np.random.default_rng(0), Record(_ROBOTS, record.lanes, record.fields)
+    rng, sample = np.random.default_rng(0), LaneRecord(_ROBOTS, record.lanes, record.fields)
     sample.adopt(np.arange(_ROBOTS), record, np.arange(_ROBOTS) % len(record))
     state = state_of(sample)
     sample.update(**{f"sample/{name}": value for name, value in vars(state.motion).items()})

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_VERTICES = 48
 MAX_MESH_BYTES = 100 * MEGABYTE
+_MANY_POINTS, _CELLS = 300_000, 100  # and the cells along each axis
 _FORMATS = ("stl", "obj", "dae", "ply", "glb")
 
 
@@ -58,6 +59,7 @@ def convex_hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
     It grows by the point that lies farthest outside it, so what is left out matters least.
     """
+    points = _thinned(points)
     try:
         points = points[scipy.spatial.ConvexHull(points).vertices]
     except scipy.spatial.QhullError:
@@ -75,6 +77,19 @@ def convex_hull(points: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     inward = np.sum(np.cross(b - a, c - a) * hull.equations[:, :3], axis=1) < 0
     faces[inward] = faces[inward, ::-1]
     return vertices, faces
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    """Of very many, only the outermost one in each cell of a fine grid. That keeps corners exactly."""
+    if len(points) <= _MANY_POINTS:
+        return points
+    low, high = points.min(axis=0), points.max(axis=0)
+    shares = (points - low) / np.maximum(high - low, 1e-12)
+    cell = np.ravel_multi_index(tuple((shares * _CELLS).astype(np.int16).T), (_CELLS + 1,) * 3)
+    reach, farthest = np.square(shares - 0.5).sum(axis=1), np.zeros((_CELLS + 1) ** 3)
+    np.maximum.at(farthest, cell, reach)
+    outermost = np.flatnonzero(reach == farthest[cell])
+    return points[outermost[np.unique(cell[outermost], return_index=True)[1]]]
 
 
 def _tetrahedron(points: np.ndarray) -> list[int]:

@@ -22,7 +22,8 @@ from environments.robots.model import Robot
 from models.errors import InputError
 from trotline_tracer import machine
 from trotline_tracer.arrays import traced
-from trotline_tracer.record import Fields, Jit, Record, Symbols
+from trotline_tracer.jit import Jit, Symbols
+from trotline_tracer.record import Fields, LaneRecord
 from warehouse.stopwatch import spent
 
 MOST_JOINTS = 64  # beyond this, compiling takes longer than it saves
@@ -39,7 +40,7 @@ class CompiledBackend:
         model = _model(SameBuild(robot))
         grid = _grid_shape(robot, terrain.grid, model) if terrain.grid else None
         self._kernel = _kernel(model, Options(fixed_base, grid, motors.timing.physics_dt, self_collision), lanes)
-        self.record = Record(count, lanes, self._kernel.fields)
+        self.record = LaneRecord(count, lanes, self._kernel.fields)
         self.record.lookup = _lookup(grid, terrain.grid) if grid and terrain.grid else Bumps.lookup(terrain)
         self._step = Jit(self.record, self.step)
 

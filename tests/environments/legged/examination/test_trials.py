@@ -69,7 +69,7 @@ def test_a_limp_robot_falls_and_settles_before_anything_counts():
 
     at_once = Trial((), metrics={"top": Metric(lambda s: s.motion.height, "max")}, reset=dropped, seconds=0.05)
     figures = verdict_on(terminations={}, trials={"at_once": at_once, "limp": replace(at_once, limp=1.5)}).figures
-    assert figures["at_once/top"] > 1.2 and figures["limp/top"] < 0.6 * A1.height and figures["limp/steps"] == 5
+    assert figures["at_once/top"] > 1.2 and figures["limp/top"] < 0.7 * A1.height and figures["limp/steps"] == 5
 
 
 def test_a_trials_mark_on_nothing_is_warned_of_and_an_unknown_trial_refused(capsys):

@@ -18,7 +18,8 @@ from environments.skills import climbing, gaits, getting_up, sprinting
 from environments.tasks import Reward, sensors, terms, walk
 from nodes.checks import warn_of_untraced_terms
 from runtime.workers.episodes import Episodes
-from trotline_tracer.record import Jit, Record
+from trotline_tracer.jit import Jit
+from trotline_tracer.record import LaneRecord
 
 A1 = load_robot("a1")
 BUILT_IN = {
@@ -43,7 +44,7 @@ def started(env, count=24, evaluation=True):
 @cache
 def terms_on_a_rough_slope():
     shard = started(describe(A1, "compiled", walk, physics={"slope": 0.2, "roughness": 0.05}))
-    record = Record(24, shard.record.lanes, shard.record.fields)
+    record = LaneRecord(24, shard.record.lanes, shard.record.fields)
     record.update(**{f"old/{name}": value for name, value in vars(shard.simulator.motion).items()})
 
     def every_term(s, action, lift):
