@@ -24,21 +24,21 @@ from environments.robots.load import load_robot
 from environments.robots.model import Robot
 from environments.tasks.walking import walk
 from runtime.workers.episodes import Episodes
+from trotline_tracer.record import Fields, Record
 
 
 class BatchBackend:
     """The part of a `Backend` that nominal robots on flat ground need. One call steps them all, on every core."""
 
     def __init__(self, _engine: str, robot: Robot, count: int, motors: Motors, *world: Any) -> None:
-        self._motors = motors
-        self._count = count
-        self._single = MujocoBackend(robot, 1, motors, *world)
+        self._motors, self.record = motors, Record(count)
+        self._single = MujocoBackend(robot, 1, motors, *world[:3])
 
     def configure(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         """Called once. Our own back end fills in the model, so the two cannot differ."""
-        assert len(rows) == self._count and physics.one(0) == Physics() and self._motors.plain.all()
+        assert len(rows) == len(self.record) and physics.one(0) == Physics() and self._motors.plain.all()
         self._single.configure(rows[:1], physics)
-        self._batch = Batch(self._single.worlds[0].model, self._count)
+        self._batch = Batch(self._single.worlds[0].model, len(rows))
         self._qpos, self._qvel, self._ctrl, self._torque = map(
             self._batch.bind, ("qpos", "qvel", "ctrl", "actuator_force")
         )
@@ -49,18 +49,14 @@ class BatchBackend:
         self._qpos[rows] = np.hstack([start.position, w_first, start.joint_pos])
         self._qvel[rows] = np.hstack([start.velocity, start.gyro, start.joint_vel])
 
-    def move_ground(self, rows: np.ndarray) -> None:
-        """A plane has no edge."""
-
-    def step(self) -> None:
-        np.multiply(self._motors.kp, self._motors.late, out=self._ctrl)
-        self._batch.step(nstep=self._motors.timing.substeps)
-
-    def read(self) -> EngineState:
+    def step(self, s: Fields, targets: np.ndarray) -> None:
+        """Without a delay, a control step's targets are all the same."""
+        np.multiply(self._motors.kp, targets[:, 0], out=self._ctrl)
+        self._batch.step(nstep=targets.shape[1])
         qpos, qvel = self._qpos.copy(), self._qvel.copy()
         rotation = from_quaternions(qpos[:, [4, 5, 6, 3]])
-        velocity = unrotate(rotation, qvel[:, :3])
-        return EngineState(qpos[:, :3], rotation, velocity, qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], self._torque.copy())
+        trunk = qpos[:, :3], rotation, unrotate(rotation, qvel[:, :3]), qvel[:, 3:6]
+        s.update(**EngineState(*trunk, qpos[:, 7:], qvel[:, 6:], self._torque.copy())._asdict())
 
     def close(self) -> None:
         self._single.close()

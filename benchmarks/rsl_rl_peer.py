@@ -62,7 +62,7 @@ class Walking(VecEnv):
         env = walking_env()
         self._spaces, self._reward_scale = env.spaces, tuning.reward_scale
         self._episodes = batched_episodes(env, tuning.environments, seed)
-        self._episodes.stagger()  # in place of rsl_rl's `init_at_random_ep_len`
+        self._episodes.stagger(self._episodes.shard.stagger)  # in place of rsl_rl's `init_at_random_ep_len`
         sensed, mirror = visible_groups(env.spaces, blindfold=True), env.spaces.mirror
         self._sensed = env.spaces.columns(sensed)
         self._mirrors = {

@@ -44,7 +44,9 @@ def command(
     ]
 
 
-def train(folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any], script: Path = SCRIPT) -> dict[str, Any]:
+def train(
+    folder: Path, ranks: int, pipeline: str, seed: int, settings: dict[str, Any], script: Path = SCRIPT
+) -> dict[str, Any]:
     """Returns the run's summary."""
     run = subprocess.run(command(folder, ranks, pipeline, seed, settings, script), capture_output=True, text=True)
     if run.returncode or summary(folder)["state"] != "finished":

@@ -27,7 +27,9 @@ def pipeline(case: str = "flat", robot: str = "a1", robots: int = 2048, shard: i
     env = nodes.quadruped(robot, engine="compiled", task=task, adr=adr)
     sizes = {"rollout_per_epoch": robots, "shard_size": shard, "rollout_len": 16, "minibatch_size": robots}
     actor = nodes.simple_actor(env, blindfold=True, hidden=hidden, activation="elu")
-    nodes.train_ppo(actor, env, steps=steps, train_step_per_epoch=passes, critic_activation="elu", eval_interval=0, **sizes)
+    nodes.train_ppo(
+        actor, env, steps=steps, train_step_per_epoch=passes, critic_activation="elu", eval_interval=0, **sizes
+    )
 
 
 def main() -> None:
@@ -47,7 +49,9 @@ def main() -> None:
                 folder = options.results.resolve() / f"throughput-{case}-{side}-{time.time_ns()}"
                 runs.train(folder, options.ranks, __file__, seed, {"case": case, "robot": options.robot}, script)
                 rates[side] = round(runs.training_rate(folder))
-            runs.show(f"{case}, seed {seed}", rates | ({"ratio": rates["ours"] / rates["beside"]} if options.beside else {}))
+            runs.show(
+                f"{case}, seed {seed}", rates | ({"ratio": rates["ours"] / rates["beside"]} if options.beside else {})
+            )
 
 
 if __name__ == "__main__":

@@ -58,7 +58,9 @@ def main() -> None:
         for seed in options.seeds:
             folder = options.results / f"{robot.name}-{name}-{seed}"
             run = runs.train_controller(folder, options.ranks, options.pipeline, seed, settings | {"robot": source})
-            runs.show(f"  in {options.engine}", {"steps_per_second": round(runs.training_rate(folder, last))} | run["result"])
+            runs.show(
+                f"  in {options.engine}", {"steps_per_second": round(runs.training_rate(folder, last))} | run["result"]
+            )
             drive_everywhere(folder / "export", robot, conditions, engines=others)
 
 

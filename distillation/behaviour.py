@@ -23,18 +23,21 @@ class Guided(Behaviour):
         return NUMPY.concat([self.actor.start(count), self.teacher.start(count)])
 
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
-        student, teacher, split = self.actor, self.teacher, self.actor.network.state_size
-        sensed, known, run = student.columns(spaces), teacher.columns(spaces), inference.of(student)
-        ask, size = inference.of(replace(teacher, network=WithLatent(teacher.network))), teacher.actions.head_size
+        student, teacher, xp, split = self.actor, self.teacher, self.xp, self.actor.network.state_size
+        sensed, known, run = student.columns(spaces), teacher.columns(spaces), inference.of(student, xp=xp)
+        ask, size = (
+            inference.of(replace(teacher, network=WithLatent(teacher.network)), xp=xp),
+            teacher.actions.head_size,
+        )
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
             own_head, own_state = run(observation[:, sensed], state[:, :split])
             answer, teacher_state = ask(observation[:, known], state[:, split:])
             label, latent = answer[:, :size], answer[:, size:]
             guided = rng.random((len(label), 1)) < self.teacher_share
-            head = np.where(guided, np.asarray(label), np.asarray(own_head))
-            action = student.actions.decode(NUMPY, student.actions.sample(student.weights, head, rng))
+            head = guided * label + ~guided * own_head
+            action = student.actions.decode(xp, student.actions.sample(student.weights, head, rng, xp))
             records = {"label": label} | ({"latent": latent} if latent.size else {})
-            return action, records, NUMPY.concat([own_state, teacher_state])
+            return action, records, xp.concat([own_state, teacher_state])
 
         return act

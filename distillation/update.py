@@ -15,7 +15,7 @@ from models.training.unroll import unroll
 from runtime.learning.batch_learner import linear_schedule
 from runtime.workers.behaviour import Behaviour
 from runtime.workers.rollouts import Rollout, as_sequences
-from runtime.workers.update import Plan, Trained, Update
+from runtime.workers.update import Plan, Trained, Update, descent_kind
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,14 @@ class DistillUpdate(Update):
         # While the teacher helps, an episode says nothing about what the student can cope with.
         return Guided(actor, 0.0 if share else self.settings.adr_test_prob, teacher=self.teacher, teacher_share=share)
 
-    def compile(self, actor: Actor) -> Descent:
+    def compile(self, actor: Actor, on_gpu: bool = False) -> Descent:
         spaces, ours, theirs = self.plan.spaces, actor.network, self.teacher.network
         with_latent = isinstance(ours, Encoded) and isinstance(theirs, Encoded) and ours.latent == theirs.latent
 
         def loss(xp: LearningOps, weights: Sequence[Tensors], rows: Tensors, given: Tensors) -> tuple[Tensor, dict]:
-            x = normalized(xp, spaces.select(xp, rows["observation"], actor.inputs), given["actor_mean"], given["actor_gain"])
+            x = normalized(
+                xp, spaces.select(xp, rows["observation"], actor.inputs), given["actor_mean"], given["actor_gain"]
+            )
             head, latent = unroll(xp, ours, weights[0], x, rows["state"], rows["carry"])
             action_loss = xp.mean(actor.actions.mismatch(xp, head, xp.reshape(rows["label"], head.shape[1])))
             if not with_latent:
@@ -46,7 +48,7 @@ class DistillUpdate(Update):
 
         model = Trainable(actor.weights, self.plan.frozen, actor.flips(spaces) if actor.symmetric else None)
         metrics = ("action_loss", "latent_loss") if with_latent else ("action_loss",)
-        return Descent([model], loss, metrics, self.settings.optimiser)
+        return descent_kind(on_gpu)([model], loss, metrics, self.settings.optimiser)
 
     def learn(
         self, compiled: Descent, trained: Trained, rollouts: Sequence[Rollout], exchange: Exchange

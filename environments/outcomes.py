@@ -45,7 +45,8 @@ class Outcomes:
         return {name: column[index].item() for name, column in named if not self._lacks(name)[index]}
 
     def __iter__(self) -> Iterator[Outcome]:
-        return (self[index] for index in range(self.count))
+        columns = [(name, column.tolist(), self._lacks(name).tolist()) for name, column in self.columns.items()]
+        return ({name: values[k] for name, values, lacks in columns if not lacks[k]} for k in range(self.count))
 
     def values(self, name: str) -> np.ndarray:
         """Of the episodes that have this figure."""

@@ -49,8 +49,10 @@ class Continuous:
     def init(self, log_std: float) -> dict[str, np.ndarray]:
         return {"log_std": np.full((1, self.size), log_std, np.float32)}
 
-    def sample(self, weights: Mapping[str, Tensor], head: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return head + np.exp(weights["log_std"]) * rng.standard_normal(head.shape, np.float32)
+    def sample(
+        self, weights: Mapping[str, Tensor], head: np.ndarray, rng: np.random.Generator, xp: Ops = NUMPY
+    ) -> np.ndarray:
+        return head + xp.exp(weights["log_std"]) * rng.standard_normal(head.shape, np.float32)
 
     def decode(self, xp: Ops, sample: Tensor) -> Tensor:
         return xp.clip(sample * self.scale + self.center, self.low, self.high)
@@ -89,7 +91,9 @@ class Choices:
     def init(self, log_std: float) -> dict[str, np.ndarray]:
         return {}
 
-    def sample(self, weights: Mapping[str, Tensor], head: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(
+        self, weights: Mapping[str, Tensor], head: np.ndarray, rng: np.random.Generator, xp: Ops = NUMPY
+    ) -> np.ndarray:
         noisy = self._split(head + rng.gumbel(size=head.shape))
         return NUMPY.concat([NUMPY.argmax(x) == np.arange(x.shape[1]) for x in noisy]).astype(np.float32)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from models.actor import Actor
-from models.backends.ops import NUMPY, Tensor
+from models.backends.ops import NUMPY, Ops, Tensor
 from models.normalizer import normalized
 
 Forward = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # inputs and state to head and state
@@ -24,8 +24,10 @@ def local(actor: Actor) -> Forward:
     return partial(actor.head, NUMPY)
 
 
-def of(actor: Actor, rows: int = 0) -> Forward:
+def of(actor: Actor, rows: int = 0, xp: Ops = NUMPY) -> Forward:
     """A worker that learns, and so has TensorFlow, says on how many `rows` it will run: with enough, XLA is faster."""
+    if xp is not NUMPY:
+        return partial(actor.head, xp)
     is_large = rows * sum(weight.size for weight in actor.weights.values()) >= _LARGE
     return getattr(_thread, "maker", in_xla if is_large else local)(actor)
 

@@ -25,7 +25,9 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, samples: np.ndarray, parts: int = 1) -> "Moments":
         """These rows may be one of several equal `parts` that are pooled later."""
-        some = samples[:: parts * len(samples) // (2 * ENOUGH) * 2 + 1]  # an odd stride, which sizes rarely share
+        some = np.asarray(
+            samples[:: parts * len(samples) // (2 * ENOUGH) * 2 + 1]
+        )  # an odd stride, which sizes rarely share
         with np.errstate(all="ignore"):
             return cls(some.mean(axis=0, dtype=np.float64), some.var(axis=0, dtype=np.float64), len(samples))
 

@@ -3,7 +3,16 @@
 from environments.base import Env
 from models.actor import Actor
 from models.errors import InputError
-from nodes.actors import board_actor, conv_actor, history_actor, load_actor, lstm_actor, mixture_actor, save_actor, simple_actor
+from nodes.actors import (
+    board_actor,
+    conv_actor,
+    history_actor,
+    load_actor,
+    lstm_actor,
+    mixture_actor,
+    save_actor,
+    simple_actor,
+)
 from nodes.envs import game_env, gym_env, legged_robot, quadruped, with_gains
 from nodes.real_to_sim import (
     create_disc,
@@ -17,6 +26,7 @@ from nodes.real_to_sim import (
 from nodes.results import evaluate, export
 from nodes.training import distill, train_league, train_offpolicy, train_ppo
 from runtime.health.liveness import alive
+from runtime.learning.devices import has_gpu
 from runtime.pipeline.node import context, has_settings, node, remembered
 from runtime.workers.jobs import Worker
 
@@ -37,6 +47,7 @@ __all__ = [
     "game_env",
     "generate_trans_batch",
     "gym_env",
+    "has_gpu",
     "has_settings",
     "history_actor",
     "legged_robot",

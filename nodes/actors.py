@@ -16,6 +16,7 @@ from models.networks import Activation, Mlp, Network
 from models.networks.board import Board
 from models.networks.encoders import CausalConv, Encoded, Lstm, Privileged
 from models.networks.history import History
+from nodes import defaults
 from runtime import console
 from runtime.pipeline.node import context, node
 from runtime.settings import Count, NonNegative, Positive
@@ -31,7 +32,7 @@ HIDDEN, LATENT, LOG_STD = (128, 64), 16, -0.7
 ACTIVATION: Activation = "elu"
 
 
-@node
+@node(defaults=defaults.for_actors)
 def simple_actor(
     env: Env,
     *,
@@ -63,7 +64,7 @@ def simple_actor(
     return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
 
 
-@node
+@node(defaults=defaults.for_actors)
 def history_actor(
     env: Env,
     *,

@@ -52,7 +52,9 @@ def warn_of_untraced_terms(env: LeggedEnv) -> None:
         shard.reset(np.arange(1))
         reasons = shard.untraceable()
     if reasons:
-        bare = replace(env.built_task, rewards={}, terminations={}, observations={}, metrics={}, sensors={}, variables={})
+        bare = replace(
+            env.built_task, rewards={}, terminations={}, observations={}, metrics={}, sensors={}, variables={}
+        )
         without = replace(env, spaces=replace(env.spaces, groups={}))
         slowing = _step_seconds(env, None) / _step_seconds(without, bare)
         listed = "; ".join(f"{name}, since {reason}" for name, reason in reasons.items())

@@ -5,15 +5,22 @@ from typing import Any
 from environments.base import Env
 from environments.legged.env import LeggedEnv
 from models.actor import Actor
+from runtime.learning.devices import has_gpu
 
 # A stumble takes most of a second to become a fall. A new actor learns to walk sooner with a shorter horizon.
 FINE_TUNING: dict[str, Any] = {"learning_rate": 3e-4, "gamma": 0.97, "gae_lambda": 0.8}
+ON_GPU = (256, 128)  # hidden layers, which cost little there
+
+
+def for_actors(env: Env, **_: Any) -> dict[str, Any]:
+    return {"hidden": ON_GPU} if has_gpu(env) else {}
 
 
 def for_ppo(actor: Actor, env: Env, **_: Any) -> dict[str, Any]:
     if not isinstance(env, LeggedEnv):
         return {}
-    return for_robots(env) | (fine_tuning(env) if actor.env_steps else horizon(env))
+    critic = {"critic_hidden": ON_GPU} if has_gpu(env) else {}
+    return for_robots(env) | critic | (fine_tuning(env) if actor.env_steps else horizon(env))
 
 
 def for_robots(env: Env, **_: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Nodes that measure an actor and that export it."""
 
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 
 from environments.base import Env
@@ -59,15 +60,21 @@ def export(actor: Actor, env: Env, *, episodes: Natural = 40) -> Path:
     A robot's controller is examined in another engine, for `episodes` plain episodes and as many hard ones,
     and its manifest holds the verdict. With 0 it is not examined, and so not ready.
     """
-    from models.export.tflite import to_tflite  # workers import this file, and need no TensorFlow
-
     here = context()
     actor.columns(env.spaces)
     policy, manifest = env.deployment(actor)
     vectors = Vectors.of(policy, here.rng())
-    files = {"policy.onnx": to_onnx(policy), "policy.tflite": to_tflite(policy)}
+    files = {"policy.onnx": to_onnx(policy)}
+    if find_spec("tensorflow"):
+        from models.export.tflite import to_tflite  # late, since it loads TensorFlow
+
+        files["policy.tflite"] = to_tflite(policy)
+    else:
+        console.say(
+            f"{here.name}: TFLite needs TensorFlow. Where that is installed, add --from {here.name} to make it."
+        )
     differences = []
-    for (name, model), load in zip(files.items(), (load_onnx, load_tflite), strict=True):
+    for (name, model), load in zip(files.items(), (load_onnx, load_tflite), strict=False):
         differences.append(vectors.difference(load(model)))
         if not differences[-1] <= TOLERANCE:
             raise RuntimeError(f"{name} differs from the actor by {differences[-1]:.3g}, so nothing was written")
@@ -87,12 +94,14 @@ def export(actor: Actor, env: Env, *, episodes: Natural = 40) -> Path:
         here.record.used_workers = False  # for seconds only, so an export stays cheap enough to redo unasked
     experiment = here.run.experiment
     for folder in (experiment.models(here.name), experiment.folder / "export"):  # a later export replaces the second
+        (folder / "policy.tflite").unlink(missing_ok=True)  # an earlier export's must not stay beside this one
         for name, content in files.items():
             write_bytes(folder / name, content)
         write_json(folder / "manifest.json", manifest)
     here.record.outputs = [f"export/{name}" for name in (*files, "manifest.json")]
     here.record.metrics = {"largest_difference": max(differences)}
-    console.say(f"{here.name}: {folder / 'policy.onnx'} and .tflite, within {max(differences):.0e} of the actor")
+    written = f"{folder / 'policy.onnx'}{' and .tflite' * (len(differences) > 1)}"
+    console.say(f"{here.name}: {written}, within {max(differences):.0e} of the actor")
     if "verdict" in manifest:
         console.say(f"{here.name}: {manifest['verdict']['statement']}")
     return folder

@@ -70,7 +70,9 @@ class Updates:
             with tf.GradientTape() as tape:
                 tape.watch(parts[name][0])
                 nets = {each: self._layouts[each].tensors(TENSORFLOW, part[0]) for each, part in parts.items()}
-                nets |= {f"{each}_target": self._layouts[each].tensors(TENSORFLOW, part[1]) for each, part in parts.items()}
+                nets |= {
+                    f"{each}_target": self._layouts[each].tensors(TENSORFLOW, part[1]) for each, part in parts.items()
+                }
                 loss, *rest = loss_of(nets, rows, hyperparameters)
             return tape.gradient(loss, parts[name][0]), (loss, *rest)
 
@@ -96,7 +98,9 @@ class Updates:
             def move() -> tuple:
                 flat, target, *adam = parts[name]
                 gradient = (
-                    clip_norm(TENSORFLOW, gradients[name], hyperparameters["max_grad_norm"]) if self._clips else gradients[name]
+                    clip_norm(TENSORFLOW, gradients[name], hyperparameters["max_grad_norm"])
+                    if self._clips
+                    else gradients[name]
                 )
                 direction, after = Adam(*adam).advanced(TENSORFLOW, gradient)
                 flat -= hyperparameters[f"{name}_rate"] * direction

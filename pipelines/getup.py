@@ -2,18 +2,19 @@
 
 import nodes
 from environments.skills import get_up
-from pipelines.shared import Gain
+from pipelines.shared import Gain, for_device
 
 
 def pipeline(
     robot: str = "a1",
     engine: str = "compiled",
-    steps: int = 7_000_000,
+    steps: int | None = None,
     calibration: str | None = None,
     kp: Gain = None,
     kd: Gain = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, task=get_up, calibration=calibration, kp=kp, kd=kd, adr="fixed")
+    steps = for_device(env, 7_000_000) if steps is None else steps
     actor = nodes.simple_actor(env, blindfold=True, init_log_std=0.2)
     actor = nodes.train_ppo(
         actor, env, steps=steps, gamma=0.98, gae_lambda=0.93, entropy=0.001, final_entropy=0.0, eval_interval=400

@@ -2,7 +2,7 @@
 
 import nodes
 from nodes.defaults import FINE_TUNING, fine_tuning, horizon  # noqa: F401, since they are public here
-from pipelines.shared import Gain, Recipe, first_controller, for_body
+from pipelines.shared import Gain, Recipe, first_controller, for_body, for_device
 
 
 def pipeline(
@@ -16,7 +16,7 @@ def pipeline(
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, kp=kp, kd=kd, adr=True)
     if steps is None:
-        steps = for_body(env, 5_000_000 if env.steps_are_cheap else 3_000_000)
+        steps = for_device(env, for_body(env, 5_000_000 if env.steps_are_cheap else 3_000_000))
     first, student = first_controller(env, steps, recipe)
     student = nodes.train_ppo(student, env, steps=steps * 70 // 100, sized_for=steps, name="fine_tune")
     nodes.export(student, env)

@@ -14,6 +14,11 @@ def for_body(env: nodes.Env, steps: int) -> int:
     return 4 * steps if env.needs_balance else steps
 
 
+def for_device(env: nodes.Env, steps: int) -> int:
+    """A CPU's budget of steps, scaled to this run's device."""
+    return 10 * steps if nodes.has_gpu(env) else steps
+
+
 def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tuple[nodes.Actor, nodes.Actor]:
     """Spends 30% of the budget. Returns what PPO trained, and an actor that needs only the robot's sensors."""
     memory = nodes.remembered("memory", "lstm" if nodes.has_settings("lstm_actor", "distill") else "history")

@@ -2,18 +2,19 @@
 
 import nodes
 from environments.skills import sprint
-from pipelines.shared import Gain
+from pipelines.shared import Gain, for_device
 
 
 def pipeline(
     robot: str = "a1",
     engine: str = "compiled",
-    steps: int = 11_000_000,
+    steps: int | None = None,
     calibration: str | None = None,
     kp: Gain = None,
     kd: Gain = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, task=sprint, calibration=calibration, kp=kp, kd=kd, adr="fixed")
+    steps = for_device(env, 11_000_000) if steps is None else steps
     actor = nodes.simple_actor(env, blindfold=True)
     actor = nodes.train_ppo(actor, env, steps=steps, gamma=0.97, gae_lambda=0.85, eval_interval=400)
     nodes.export(actor, env)

@@ -2,7 +2,7 @@
 
 import nodes
 from environments.skills import climb, climb_with_scan
-from pipelines.shared import Gain
+from pipelines.shared import Gain, for_device
 
 
 def pipeline(
@@ -20,7 +20,7 @@ def pipeline(
     actor = nodes.train_ppo(
         actor,
         env,
-        steps=usual_steps if steps is None else steps,
+        steps=for_device(env, usual_steps) if steps is None else steps,
         gamma=0.98,
         gae_lambda=0.9,
         entropy=0.003,

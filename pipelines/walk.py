@@ -1,7 +1,7 @@
 """Teach a robot to follow velocity commands from its own sensors, and export the controller."""
 
 import nodes
-from pipelines.shared import Gain, for_body
+from pipelines.shared import Gain, for_body, for_device
 
 
 def pipeline(
@@ -14,7 +14,7 @@ def pipeline(
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, kp=kp, kd=kd)
     if steps is None:
-        steps = for_body(env, 3_000_000 if env.steps_are_cheap else 1_000_000)
+        steps = for_device(env, for_body(env, 3_000_000 if env.steps_are_cheap else 1_000_000))
     actor = nodes.simple_actor(env, blindfold=True, hidden=(64, 64))  # with no randomisation, small networks do
     actor = nodes.train_ppo(actor, env, steps=steps, critic_hidden=(64, 64), eval_interval=200)
     nodes.export(actor, env)

@@ -1,1 +1,1 @@
-"""Proximal policy optimisation. Read `algorithm.py` first: it has the whole algorithm."""
+"""Proximal policy optimisation. Read `algorithm.py` first: it has the update and its losses."""

@@ -1,12 +1,12 @@
-"""PPO (Schulman et al. 2017), from top to bottom: one update, then its advantages, then its losses.
+"""PPO (Schulman et al. 2017), from top to bottom: one update, and then its losses.
 
-T is a rollout's length, and n the number of a shard's environments. Every worker runs this on its own rollouts.
+Every worker runs this on its own rollouts.
 """
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,11 @@ from models.training.descent import Descent, Optimiser, Tensors, Trainable
 from models.training.exchange import Exchange
 from models.training.unroll import unroll
 from ppo import sde
+from ppo.advantages import Values, advantages_and_returns
 from ppo.settings import PPOSettings
 from runtime.workers.behaviour import Behaviour, Sampling
 from runtime.workers.rollouts import Rollout, as_sequences
-from runtime.workers.update import Plan, Trained, Update
+from runtime.workers.update import Plan, Trained, Update, descent_kind
 
 METRICS = ("policy_loss", "value_loss", "entropy", "kl", "clipped_share")
 
@@ -38,21 +39,27 @@ class PPOUpdate(Update):
             return sde.SdeSampling(actor, self.settings.adr_test_prob, self.settings.sde_interval)
         return Sampling(actor, self.settings.adr_test_prob, self.plan.shape.shard_size)
 
-    def compile(self, actor: Actor) -> tuple["Values", Descent]:
-        return Values(), descent_for(actor, self.plan.spaces, self.plan.frozen, bool(self.settings.sde_interval), self.settings.optimiser)
+    def compile(self, actor: Actor, on_gpu: bool = False) -> tuple[Callable, Descent]:
+        s, plan = self.settings, self.plan
+        descent = descent_for(actor, plan.spaces, plan.frozen, bool(s.sde_interval), s.optimiser, descent_kind(on_gpu))
+        if on_gpu:
+            from ppo import on_gpu as on_card  # late, since it loads JAX
+
+            return on_card.advantages_and_returns, descent
+        return partial(advantages_and_returns, Values()), descent
 
     def learn(
-        self, compiled: tuple["Values", Descent], trained: Trained, rollouts: Sequence[Rollout], exchange: Exchange
+        self, compiled: tuple[Callable, Descent], trained: Trained, rollouts: Sequence[Rollout], exchange: Exchange
     ) -> tuple[Trained, dict[str, float]]:
-        (values, descend), plan, spaces, actor = compiled, self.plan, self.plan.spaces, trained.actor
+        (advantages, descend), plan, spaces, actor = compiled, self.plan, self.plan.spaces, trained.actor
         given = self.settings.hyperparameters(spaces, trained.epoch / plan.epochs, trained.rate)
         assert isinstance(actor.critic, Critic)
         critic = actor.critic.discounting(given["gamma"])
 
         # 1. What the critic expected, and how much better than that each action did.
-        outcomes = [advantages_and_returns(critic, values, each, given) for each in rollouts]
+        outcomes = [advantages(critic, each, given) for each in rollouts]
 
-        # 2. The moments of the whole batch. Both networks read normalised inputs, and the critic's output is standardised.
+        # 2. The whole batch's moments. Both networks read normalised inputs, and the critic's output is standardised.
         seen = plan.moments([each.observation[:-1] for each in rollouts], spaces.size, exchange)
         gained = plan.moments(outcomes, 2, exchange)
         critic = critic.with_returns(gained.of_columns([1])).observing(seen, spaces)
@@ -93,39 +100,30 @@ def statistics(actor: Actor, critic: Critic, gained: Moments) -> dict[str, Any]:
         "critic": critic.normalizer.mean_and_gain,
         "outcome": (np.array([gained.mean[0], *critic.returns.mean]), 1 / spreads),
     }
-    return {f"{name}_{part}": x for name, pair in scalings.items() for part, x in zip(("mean", "gain"), pair, strict=True)}
+    return {
+        f"{name}_{part}": x for name, pair in scalings.items() for part, x in zip(("mean", "gain"), pair, strict=True)
+    }
 
 
-def advantages_and_returns(critic: Critic, values: Callable, rollout: Rollout, given: Mapping[str, float]) -> np.ndarray:
-    """(T, n, 2), in the reward's own units."""
-    value = values(critic, rollout.observation.reshape(-1, rollout.observation.shape[2])).reshape(len(rollout.observation), -1)
-    last_value = np.zeros(rollout.reward.shape, np.float32)  # a termination is worth nothing more
-    last_value[rollout.truncated] = critic.value(rollout.cut_observation)
-    ended = rollout.terminated | rollout.truncated
-    advantage = np.stack(gae(rollout.reward, value, ended, last_value, given["gamma"], given["gae_lambda"]))
-    return np.stack([advantage, value[:-1] + advantage], axis=2)
-
-
-def gae(reward: Tensor, value: Tensor, ended: Tensor, last_value: Tensor, gamma: float, gae_lambda: float) -> list[Tensor]:
-    """Generalised advantage estimates (Schulman et al. 2016), for each step. `value` is (T + 1, n), the others (T, n).
-
-    After an episode's end, `value` belongs to the next episode, and `last_value` takes its place. That is 0 elsewhere.
-    """
-    surprise = reward + gamma * (value[1:] * ~ended + last_value) - value[:-1]
-    advantages = [surprise[-1]]
-    for t in reversed(range(len(reward) - 1)):
-        advantages.append(surprise[t] + gamma * gae_lambda * (advantages[-1] * ~ended[t]))
-    return advantages[::-1]
-
-
-def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde: bool = False, optimiser: Optimiser = "adam") -> Descent:
+def descent_for(
+    actor: Actor,
+    spaces: Spaces,
+    frozen: Collection[str],
+    with_sde: bool = False,
+    optimiser: Optimiser = "adam",
+    kind: type[Descent] = Descent,
+) -> Descent:
     """The whole loss, and the descent on it, for the weights of this actor and of its critic, in that order."""
     critic = actor.critic
     assert isinstance(critic, Critic)
 
     def loss(xp: LearningOps, weights: Sequence[Tensors], rows: Tensors, given: Tensors) -> tuple[Tensor, dict]:
-        seen, behaviour, outcome = (xp.reshape(rows[name], rows[name].shape[2]) for name in ("observation", "log_prob", "outcome"))
-        sensed = normalized(xp, spaces.select(xp, rows["observation"], actor.inputs), given["actor_mean"], given["actor_gain"])
+        seen, behaviour, outcome = (
+            xp.reshape(rows[name], rows[name].shape[2]) for name in ("observation", "log_prob", "outcome")
+        )
+        sensed = normalized(
+            xp, spaces.select(xp, rows["observation"], actor.inputs), given["actor_mean"], given["actor_gain"]
+        )
         log_prob, entropy = evaluate_actions(xp, actor, with_sde, weights[0], {**rows, "input": sensed})
         value = critic.standard_value(xp, weights[1], normalized(xp, seen, given["critic_mean"], given["critic_gain"]))
         standard = (outcome - given["outcome_mean"]) * given["outcome_gain"]
@@ -134,7 +132,7 @@ def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde:
             "policy_loss": policy_loss(xp, ratio, standard[:, :1], given["clip"]),
             "value_loss": value_loss(xp, value, standard[:, 1:]),
             "entropy": entropy,
-            "kl": xp.mean(ratio - 1 - xp.log(ratio)),  # from the policy that acted, by an estimator that is never negative
+            "kl": xp.mean(ratio - 1 - xp.log(ratio)),  # from the policy that acted; this estimator is never negative
             "clipped_share": xp.mean(xp.is_above(xp.abs(ratio - 1), given["clip"])),
         }
         return metrics["policy_loss"] + metrics["value_loss"] - given["entropy"] * entropy, metrics
@@ -143,7 +141,7 @@ def descent_for(actor: Actor, spaces: Spaces, frozen: Collection[str], with_sde:
         Trainable(actor.weights, frozen, actor.flips(spaces) if actor.symmetric else None),
         Trainable(critic.weights, flips=critic.flips(spaces)),
     ]
-    return Descent(models, loss, METRICS, optimiser)
+    return kind(models, loss, METRICS, optimiser)
 
 
 def policy_loss(xp: LearningOps, ratio: Tensor, advantage: Tensor, clip: Tensor) -> Tensor:
@@ -155,7 +153,9 @@ def value_loss(xp: LearningOps, value: Tensor, target: Tensor) -> Tensor:
     return 0.5 * xp.mean((value - target) * (value - target))
 
 
-def evaluate_actions(xp: LearningOps, actor: Actor, with_sde: bool, weights: Tensors, rows: Tensors) -> tuple[Tensor, Tensor]:
+def evaluate_actions(
+    xp: LearningOps, actor: Actor, with_sde: bool, weights: Tensors, rows: Tensors
+) -> tuple[Tensor, Tensor]:
     """The samples' log-probabilities (rows, 1) under these weights of the actor, and the mean entropy."""
     network, size = sde.with_features(actor) if with_sde else actor.network, actor.actions.size
     head, _ = unroll(xp, network, weights, rows["input"], rows["state"], rows["carry"])
@@ -164,21 +164,3 @@ def evaluate_actions(xp: LearningOps, actor: Actor, with_sde: bool, weights: Ten
         head = head[:, :size]
     entropy = xp.mean(actor.actions.entropy(xp, weights, head))
     return actor.actions.log_prob(xp, weights, head, xp.reshape(rows["sample"], rows["sample"].shape[2])), entropy
-
-
-class Values:
-    """`Critic.value` for whole rollouts, and for critics of one shape: three times as fast as NumPy."""
-
-    def __call__(self, critic: Critic, seen: np.ndarray) -> np.ndarray:
-        self._network = critic.network
-        standard = self._compiled.given(critic.weights, *critic.normalizer.mean_and_gain)(seen)
-        return critic.in_reward_units(standard).astype(np.float32)
-
-    @cached_property
-    def _compiled(self) -> Any:
-        from models.backends.tf_ops import TENSORFLOW, Compiled  # late, since a worker with no shard needs none
-
-        def standard(observations: Tensor, weights: Tensors, mean: Tensor, gain: Tensor) -> Tensor:
-            return self._network(TENSORFLOW, weights, normalized(TENSORFLOW, observations, mean, gain), None)[0]
-
-        return Compiled(standard)

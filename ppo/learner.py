@@ -42,6 +42,9 @@ class PPO(OnPolicyLearner[PPOSettings]):
         """A new learner from this one's actor."""
         return PPO(self.context, self.actor, self.env, replace(self.settings, reuse_critic=True))
 
+    def kept_from_gpu(self, settings: PPOSettings) -> str:
+        return "sde_interval is set" if settings.sde_interval else ""
+
     def update(self) -> PPOUpdate:
         return PPOUpdate(self.plan(), self.settings)
 

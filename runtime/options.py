@@ -16,6 +16,7 @@ class Options:
     checkpoint_interval: float = 30.0
     stall_timeout: float = 300.0
     threads: int = 1  # of TensorFlow. Results depend on it, so the default is the same on every machine
+    device: str = "auto"  # or "cpu" or "cuda"
     learners: int = 1  # the trainer among them
     inference_servers: int = 0
     wandb: str | None = None  # a project

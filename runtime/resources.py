@@ -35,7 +35,7 @@ def ranks_here() -> int:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc's allocator reuse large blocks. It would hand each back, and the next rollout would fault it in again."""
+    """Have glibc's allocator reuse large blocks. Otherwise each rollout would fault them in again."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 2**25)
         mallopt(_TRIM_THRESHOLD, 2**28)

@@ -44,6 +44,7 @@ if __name__ == "__main__":
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     base = pins(project["dependencies"])
     write("requirements.txt", "What Trotline needs, apart from an MPI library", base)
+    del project["optional-dependencies"]["cuda"]  # gigabytes, whose versions follow from JAX's, which `dev` pins
     extras = [each for requirements in project["optional-dependencies"].values() for each in requirements]
     write(
         "constraints.txt",

@@ -24,7 +24,7 @@ from environments.robots.urdf import bounded
 from tests import warm
 from tests.paths import EXAMPLE_ROBOTS, REPOSITORY
 from tests.patience import PATIENCE
-from tests.warm import machine_code, savings
+from tests.warm import savings
 from warehouse import world
 
 hypothesis.settings.register_profile(
@@ -41,7 +41,8 @@ os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 # A session's processes, xdist's too, share what XLA and LLVM have compiled. Each session begins with nothing.
 COMPILED = Path(os.environ.setdefault("TEST_COMPILED", _STATE.name))
 os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED}"
-machine_code.share_in(COMPILED)
+os.environ["XDG_CACHE_HOME"] = str(COMPILED)
+os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("TEST_GPU", "")  # the tests of a card ask for one themselves
 savings.install()
 os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"  # as in a run
 
@@ -206,7 +207,7 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         config.add_cleanup((stack := ExitStack()).close)
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trotline-"))  # a socket's path must be short
-        stack.enter_context(warm.python(Path(folder), Project.mpiexec, COMPILED))
+        stack.enter_context(warm.python(Path(folder), Project.mpiexec))
         os.environ["TEST_WARM"] = folder
     python = str(Path(os.environ["TEST_WARM"], "python"))
     bounded.sys = SimpleNamespace(executable=python, path=sys.path)

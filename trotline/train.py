@@ -61,9 +61,17 @@ def parser(prog: str | None = None) -> argparse.ArgumentParser:
         help="default: %(default)g s")  # fmt: skip
     add("--stall-timeout", type=seconds, default=usual.stall_timeout, metavar="TIME",
         help="end the job when a rank makes no progress for this long (default: %(default)g s)")  # fmt: skip
-    add("--threads", type=count, default=usual.threads, metavar="N", help="of TensorFlow, in each rank (default: %(default)s)")
+    add(
+        "--threads",
+        type=count,
+        default=usual.threads,
+        metavar="N",
+        help="of TensorFlow, in each rank (default: %(default)s)",
+    )
+    add("--device", choices=("auto", "cpu", "cuda"), default=usual.device,
+        help="where PPO and distillation train; auto takes a GPU if one is usable (default: %(default)s)")  # fmt: skip
     add("--learners", type=count, default=usual.learners, metavar="K",
-        help="share each off-policy update among the trainer and the last K-1 ranks (default: %(default)s)")  # fmt: skip
+        help="share off-policy updates among the trainer and the last K-1 ranks (default: %(default)s)")  # fmt: skip
     add("--inference-servers", type=natural, default=usual.inference_servers, metavar="K",
         help="ranks that run the actor for the workers (default: %(default)s)")  # fmt: skip
     add("--wandb", metavar="PROJECT", help="also log to Weights & Biases")

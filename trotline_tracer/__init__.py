@@ -11,4 +11,5 @@ Read `record.py` first: it has the state that a function works on.
     graph.py      the operations, as data
     lanes.py      the emitter: from a graph to LLVM's text, with a robot in each vector lane
     machine.py    from that text to machine code
+    cuda.py       the emitter for GPUs, whose PTX `cuda_driver.py` loads, and `in_jax.py` runs inside a JAX program
 """

@@ -107,7 +107,9 @@ def _each(function: Callable, *arrays: np.ndarray) -> np.ndarray:
 
 
 def _checked_key(key: Any) -> Any:
-    if any(isinstance(each, np.ndarray) and each.dtype == object for each in (key if isinstance(key, tuple) else [key])):
+    if any(
+        isinstance(each, np.ndarray) and each.dtype == object for each in (key if isinstance(key, tuple) else [key])
+    ):
         raise Untraceable("it indexes by the state, where np.where or `look_up` would do")
     return key
 

@@ -34,7 +34,9 @@ def log(x: Value) -> Value:
     shifted = x.apply("to_bits", Whole, x) + (0x3F800000 - _ROOT_HALF_BITS)
     m = x.apply("from_bits", Value, (shifted & 0x007FFFFF) + _ROOT_HALF_BITS)
     ratio = (m - 1) / (m + 1)
-    result = (real(shifted >> 23) - 127) * math.log(2) + ratio * _polynomial(ratio * ratio, [2, 2 / 3, 2 / 5, 2 / 7, 2 / 9])
+    result = (real(shifted >> 23) - 127) * math.log(2) + ratio * _polynomial(
+        ratio * ratio, [2, 2 / 3, 2 / 5, 2 / 7, 2 / 9]
+    )
     return where(x > 0, where(x < math.inf, result, x), where(x == 0, -math.inf, math.nan))
 
 

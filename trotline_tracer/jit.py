@@ -1,7 +1,8 @@
 """Tracing a function of a record, and running it as machine code."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -36,11 +37,20 @@ class Symbols:
     def update(self, **values: Any) -> None:
         for name, value in values.items():
             memory = self._memory(name)
-            self._read[name] = traced(np.broadcast_to(np.asarray(value, object), (1, *memory.shape)).copy()).astype(float)
+            self._read[name] = traced(np.broadcast_to(np.asarray(value, object), (1, *memory.shape)).copy()).astype(
+                float
+            )
             memory[()] = self._read[name][0]
 
     def call(self, program: Program) -> None:
         self.program.call(program)
+        self._read.clear()
+
+    @contextmanager
+    def when(self, mask: np.ndarray) -> Iterator[None]:
+        """As `Program.when`, for a mask (n,)."""
+        with self.program.when(mask[0]) if isinstance(mask[0], Mask) else nullcontext():
+            yield
         self._read.clear()
 
     def _memory(self, name: str) -> Memory:
@@ -72,7 +82,9 @@ class Trace:
         self._record, symbols = record, Symbols(record)
         self.program = program = symbols.program
         self.inputs = _laid_out({str(k): shape for k, shape in enumerate(shapes) if shape is not None})
-        given = {name: _loaded(Memory(program, "inputs", field.first, field.shape)) for name, field in self.inputs.items()}
+        given = {
+            name: _loaded(Memory(program, "inputs", field.first, field.shape)) for name, field in self.inputs.items()
+        }
         results = function(symbols, *(given.get(str(k)) for k in range(len(shapes)))) or {}
         self.outputs = _laid_out({name: np.shape(result)[1:] for name, result in results.items()})
         self.masks = {name for name, result in results.items() if _is_boolean(np.asarray(result))}
@@ -92,7 +104,9 @@ class Trace:
         memory = (each.ctypes.data for each in (record.buffer, scratch, lookups, self._given, results))
         code.run(*memory, self._stride, count, record.buffer.shape[1])
         record.changed()
-        named = {name: results[field.rows, :count].T.reshape(count, *field.shape) for name, field in self.outputs.items()}
+        named = {
+            name: results[field.rows, :count].T.reshape(count, *field.shape) for name, field in self.outputs.items()
+        }
         return named | {name: named[name] > 0 for name in self.masks}
 
     @cached_property

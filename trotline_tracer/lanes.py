@@ -12,7 +12,6 @@ import numpy as np
 from trotline_tracer.graph import Op
 from trotline_tracer.program import Program
 
-PARAMETERS = "ptr noalias %state, ptr noalias %scratch, ptr %lookups, ptr noalias %inputs, ptr noalias %outputs, i64 %stride"
 _COMPARISONS = {"less": "olt", "less_equal": "ole", "equal": "oeq", "not_equal": "une"}
 _ON_REALS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv", "negative": "fneg"}
 _ON_BITS = {"add": "add", "multiply": "mul", "and": "and", "or": "or", "xor": "xor"}
@@ -24,20 +23,27 @@ _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "round": "rint"}
 class Emitter:
     """`callees` are the names of the functions of `program.callees`."""
 
+    PARAMETERS = (
+        "ptr noalias %state, ptr noalias %scratch, ptr %lookups, ptr noalias %inputs, ptr noalias %outputs, i64 %stride"
+    )
+    FLAGS = "contract"
+
     def __init__(self, program: Program, lanes: int, callees: Sequence[str] = ()) -> None:
         self._program, self._lanes, self._callees = program, lanes, callees
         scalars = {"real": "float", "mask": "i1", "whole": "i32"}
         self._types = {name: self._vector(scalar) for name, scalar in scalars.items()} | {"index": "i64"}
         self._lines: list[str] = []
-        self._declared: dict[str, None] = {}
+        self.declared: dict[str, None] = {}
         self._names: dict[int, str] = {}
         self._block = "entry"
 
     def module(self, name: str) -> str:
         """The function `name` for one group of lanes, and `run`, which calls it for each of them."""
         shifted = "ptr %own, ptr %scratch, ptr %lookups, ptr %in, ptr %out, i64 %stride"
-        return f"""{self.function(name)}
-define void @run({PARAMETERS}, i64 %count, i64 %rows) {{
+        function, declarations = self.function(name), "\n".join(self.declared)
+        return f"""{declarations}
+{function}
+define void @run({self.PARAMETERS}, i64 %count, i64 %rows) {{
 entry:
 br label %group
 group:
@@ -56,22 +62,25 @@ ret void
 attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
 
     def function(self, name: str) -> str:
-        program = self._program
+        """With its tables. `declared` then has the functions that it calls."""
+        program, self._name, self._lines = self._program, name, self._prologue()
         for number, size in enumerate(program.index_sizes):
             self._lines.append(f"%indices{number} = alloca [{size} x i64]")
         for number, op in program.live():
             self._names[number] = self._constant(op) if op.kind == "constant" else f"%v{number}"
             if op.kind != "constant" and (result := self._operation(f"v{number}", op)):
                 self._lines.append(f"%v{number} = {result}")
-        tables = [_table(f"@table{number}", table) for number, table in enumerate(program.tables)]
-        return "\n".join([*tables, *self._declared, f"define void @{name}({PARAMETERS}) #0 {{", "entry:", *self._lines, "ret void", "}"])
+        tables = [_table(f"@{name}_table{number}", table) for number, table in enumerate(program.tables)]
+        return "\n".join(
+            [*tables, f"define void @{name}({self.PARAMETERS}) #0 {{", "entry:", *self._lines, "ret void", "}"]
+        )
 
     def _operation(self, label: str, op: Op) -> str | None:
         """Writes the instructions for `op`, but returns the last if that gives its result."""
         kind, operands = op.kind, [self._names[each] for each in op.operands]
         types = [self._types.get(self._program.ops[each].type) for each in op.operands]
         if op.type == "real" and kind in _ON_REALS:
-            return f"{_ON_REALS[kind]} contract {types[0]} {', '.join(operands)}"
+            return f"{_ON_REALS[kind]} {self.FLAGS} {types[0]} {', '.join(operands)}"
         if kind in _ON_BITS:
             return f"{_ON_BITS[kind]} {types[0]} {', '.join(operands)}"
         if kind in _COMPARISONS:
@@ -92,11 +101,13 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
 
     def _store(self, label: str, op: Op, value: str, offset: str | None = None) -> None:
         type = self._program.ops[op.operands[0]].type
-        self._lines.append(f"store {self._types[type]} {value}, ptr {self._address(label, op.detail, type, offset)}, align 4")
+        self._lines.append(
+            f"store {self._types[type]} {value}, ptr {self._address(label, op.detail, type, offset)}, align 4"
+        )
 
     def _address(self, label: str, detail: tuple[str, int], type: str, offset: str | None) -> str:
         (space, place), write = detail, self._lines.append
-        base = f"@{space}" if space.startswith("table") else f"%{space}"
+        base = f"@{self._name}_{space}" if space.startswith("table") else f"%{space}"
         if space in ("inputs", "outputs"):
             write(f"%{label}.row = mul i64 %stride, {place}")
             write(f"%{label}.at = getelementptr float, ptr {base}, i64 %{label}.row")
@@ -118,8 +129,8 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
         return self._gather(f"%{label}.at")
 
     def _call(self, label: str, op: Op) -> None:
-        self._declared[f"declare void @{self._callees[op.detail]}({PARAMETERS})"] = None
-        self._lines.append(f"call void @{self._callees[op.detail]}({PARAMETERS})")
+        self.declared[f"declare void @{self._callees[op.detail]}({self.PARAMETERS})"] = None
+        self._lines.append(f"call void @{self._callees[op.detail]}({self.PARAMETERS})")
 
     def _loop(self, label: str, op: Op, start: str, stop: str) -> None:
         before = self._block
@@ -150,8 +161,8 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
 
     def _intrinsic(self, name: str, *arguments: tuple[str | None, str]) -> str:
         function = f"{self._types['real']} @llvm.{name}"
-        self._declared[f"declare {function}({', '.join(str(type) for type, _ in arguments)})"] = None
-        return f"call {function}({', '.join(f'{type} {value}' for type, value in arguments)})"
+        self.declared[f"declare {function}({', '.join(str(type) for type, _ in arguments)})"] = None
+        return f"call {self.FLAGS} {function}({', '.join(f'{type} {value}' for type, value in arguments)})"
 
     def _constant(self, op: Op) -> str:
         if op.type == "index":
@@ -160,7 +171,10 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
             return self._splat("float", _literal(op.detail))
         return self._splat("i1", str(op.detail).lower()) if op.type == "mask" else self._splat("i32", str(op.detail))
 
-    # What follows is all that depends on there being several lanes.
+    # What follows is all that the emitter for CUDA does otherwise.
+
+    def _prologue(self) -> list[str]:
+        return []
 
     @property
     def _suffix(self) -> str:
@@ -177,12 +191,17 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
 
     def _spread(self, label: str, number: str) -> str:
         real = self._types["real"]
-        self._lines += [f"%{label}.one = {number}", f"%{label}.first = insertelement {real} poison, float %{label}.one, i32 0"]
+        self._lines += [
+            f"%{label}.one = {number}",
+            f"%{label}.first = insertelement {real} poison, float %{label}.one, i32 0",
+        ]
         return f"shufflevector {real} %{label}.first, {real} poison, {self._types['whole']} zeroinitializer"
 
     def _gather(self, addresses: str) -> str:
         rest = ("i32", "4"), (self._types["mask"], "splat (i1 true)"), (self._types["real"], "poison")
-        return self._intrinsic(f"masked.gather.{self._suffix}.v{self._lanes}p0", (self._vector("ptr"), addresses), *rest)
+        return self._intrinsic(
+            f"masked.gather.{self._suffix}.v{self._lanes}p0", (self._vector("ptr"), addresses), *rest
+        )
 
     def _any(self, label: str, mask: str) -> str:
         self._lines.append(f"%{label}.bits = bitcast {self._types['mask']} {mask} to i{self._lanes}")

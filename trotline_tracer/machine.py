@@ -1,15 +1,15 @@
 """From a recorded program to machine code, for this host's processor or for another."""
 
 import ctypes
-import hashlib
 import math
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from trotline_tracer import cache
 from trotline_tracer.lanes import Emitter
 from trotline_tracer.program import Program
 
@@ -18,7 +18,7 @@ _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 
 
 @dataclass(frozen=True)
 class Processor:
-    """In LLVM's terms. Every process asks its own host, and no code is stored or sent, so hosts may differ."""
+    """In LLVM's terms. Every process asks its own host, and no code is sent, so hosts may differ."""
 
     triple: str
     name: str
@@ -31,7 +31,7 @@ class Processor:
         return llvm.Target.from_triple(self.triple).create_target_machine(self.name, self.features, opt=1, jit=True)
 
 
-@cache
+@lru_cache
 def host() -> Processor:
     features = llvm.get_host_cpu_features()
     lanes = 16 if features.get("avx512f") else 8
@@ -42,13 +42,14 @@ class Function:
     """A program compiled for this process. The tracer has already optimised it, so LLVM only selects instructions."""
 
     def __init__(self, text: str, processor: Processor, callees: tuple["Function", ...]) -> None:
-        self.name = "f" + hashlib.sha256(f"{processor}{text}".encode()).hexdigest()[:16]
+        self.name = "f" + cache.key(processor, text)
         self._callees = callees  # whose code must outlive this
         for callee in callees:
             llvm.add_symbol(callee.name, callee._address)
         self._engine = llvm.create_mcjit_compiler(_module(text, processor), processor.target_machine())
+        self._engine.set_object_cache(partial(_store, self.name), partial(_load, self.name))
         self._engine.finalize_object()
-        self._address = self._engine.get_function_address("group")
+        self._address: int = self._engine.get_function_address("group")
         self.run = _SIGNATURE(self._engine.get_function_address("run"))
 
 
@@ -70,6 +71,14 @@ def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     spare: np.ndarray = np.zeros(math.prod(shape) + 16, dtype)
     first = -spare.ctypes.data % 64 // spare.itemsize
     return spare[first : first + math.prod(shape)].reshape(shape)
+
+
+def _store(name: str, _: llvm.ModuleRef, code: bytes) -> None:
+    cache.store(name, code)
+
+
+def _load(name: str, _: llvm.ModuleRef) -> bytes | None:
+    return cache.load(name)
 
 
 def _module(text: str, processor: Processor) -> llvm.ModuleRef:

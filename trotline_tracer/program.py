@@ -41,7 +41,9 @@ class Memory:
     `space` is "state", "scratch", "inputs" or "outputs"; or "indices" or "table" with its number.
     """
 
-    def __init__(self, graph: Graph, space: str, first: int, shape: tuple[int, ...], holds: type[Symbol] = Value) -> None:
+    def __init__(
+        self, graph: Graph, space: str, first: int, shape: tuple[int, ...], holds: type[Symbol] = Value
+    ) -> None:
         self._graph, self._space, self._first, self.shape, self._holds = graph, space, first, shape, holds
 
     def __getitem__(self, key: Any) -> Any:
@@ -63,7 +65,10 @@ class Memory:
         key = key if isinstance(key, tuple) else (key,)
         terms = [index * math.prod(self.shape[axis + 1 :]) for axis, index in enumerate(key)]
         varying = [term for term in terms if isinstance(term, Index)]
-        first, rest = self._first + sum(int(each) for each in terms if not isinstance(each, Index)), self.shape[len(key) :]
+        first, rest = (
+            self._first + sum(int(each) for each in terms if not isinstance(each, Index)),
+            self.shape[len(key) :],
+        )
         return (sum(varying[1:], varying[0]).number,) if varying else (), range(first, first + math.prod(rest)), rest
 
 

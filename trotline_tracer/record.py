@@ -1,13 +1,13 @@
 """The state of n robots as named arrays, which a function reads with [] and writes with `update`.
 
-    def fall(s, gravity):
-        s.update(speed=s["speed"] + 0.02 * gravity)
-        return {"energy": 0.5 * s["speed"] ** 2}
+def fall(s, gravity):
+    s.update(speed=s["speed"] + 0.02 * gravity)
+    return {"energy": 0.5 * s["speed"] ** 2}
 
-    record = LaneRecord(1024, lanes=16)
-    record.update(speed=np.zeros(1024))
-    fall(record, gravity)  # in NumPy
-    Jit(record, fall)(gravity)  # the same, as machine code
+record = LaneRecord(1024, lanes=16)
+record.update(speed=np.zeros(1024))
+fall(record, gravity)  # in NumPy
+Jit(record, fall)(gravity)  # the same, as machine code
 """
 
 import math

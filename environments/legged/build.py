@@ -89,9 +89,11 @@ def _try_out(env: LeggedEnv, task: Task) -> dict[str, int]:
         if (shape := np.shape(term(state))) != (count,):
             raise InputError(f"the term {name} has shape {shape} for {count} robots: return one number a robot, (n,).")
     for name, each in task.variables.items():
-        term, wanted = each.term if isinstance(each, Accumulator) else each.update, state.variables[name].shape
-        if term and (shape := np.shape(term(state))) != (count, *wanted[1:]):
-            raise InputError(f"the variable {name} gets the shape {shape} for {count} robots, not {(count, *wanted[1:])}.")
+        update, wanted = each.term if isinstance(each, Accumulator) else each.update, state.variables[name].shape
+        if update and (shape := np.shape(update(state))) != (count, *wanted[1:]):
+            raise InputError(
+                f"the variable {name} gets the shape {shape} for {count} robots, not {(count, *wanted[1:])}."
+            )
     for trial in task.trials.values():  # a fault in these would otherwise show only after the training
         if trial.ground:
             trial.ground.build(env.robot)

@@ -50,7 +50,9 @@ def check_task(task: Task, robot: Robot, rewards: Mapping[str, float]) -> None:
             raise unknown("reduction", metric.reduce, get_args(Reduction), f"in the metric {name}")
     for name, variable in task.variables.items():
         if not isinstance(variable, Variable | Accumulator):
-            raise InputError(f"the task's variable {name} must be a Variable(...) or an Accumulator(...), not {variable!r}.")
+            raise InputError(
+                f"the task's variable {name} must be a Variable(...) or an Accumulator(...), not {variable!r}."
+            )
         if isinstance(variable, Accumulator) and variable.reduce not in REDUCTIONS:
             raise unknown("reduction", variable.reduce, REDUCTIONS, f"in the variable {name}")
     for name, trial in task.trials.items():

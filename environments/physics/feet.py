@@ -16,7 +16,7 @@ def foot_points(robot: Robot) -> np.ndarray:
 
 
 def force_rows(robot: Robot, body: int, points: np.ndarray) -> np.ndarray:
-    """Where the forces at (..., 3) points in a body's frame are summed: in its row, or in one for each foot after those.
+    """Where the forces at (..., 3) points in a body's frame are summed: in its row, or in a foot's row after those.
 
     A flat foot is the whole of its leg's last body.
     """

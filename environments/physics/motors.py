@@ -99,7 +99,9 @@ class Motors:
 
         self.plain[rows] = ~((droop + deadband + keep + stiffness).any(axis=1) | varies | self._servo)
 
-    def torque(self, target: np.ndarray, pos: np.ndarray, vel: np.ndarray, before: Any, rows: slice = _ALL) -> np.ndarray:
+    def torque(
+        self, target: np.ndarray, pos: np.ndarray, vel: np.ndarray, before: Any, rows: slice = _ALL
+    ) -> np.ndarray:
         """In one physics step of `rows`, from the joints of those rows and their torque in the step `before`."""
         return motor_torque(np, target, pos, vel, before, *(getattr(self, name)[rows] for name in TORQUE_CONSTANTS))
 

@@ -44,6 +44,7 @@ class Simulator:
     With `fixed_base` each trunk is held in the air, at the start's roll, pitch and yaw. With a `grid`, that is the
     ground of them all. With `self_collision` a robot's legs meet each other and its trunk.
     `limits` has the longest `delay` that it will be given, and a `roughness` or a `slope` of 0 if it will get none.
+    `lanes` is for the compiled engine, in place of as many as the processor has.
 
     Its state is `record`. The methods that take `s` work on that, or on the symbols that stand for it in a trace.
     """
@@ -60,6 +61,7 @@ class Simulator:
         control_rate: float = 1 / CONTROL_DT,
         self_collision: bool = False,
         limits: Physics = WIDEST,
+        lanes: int | None = None,
     ) -> None:
         self.robot = robot
         self.count = count
@@ -70,7 +72,7 @@ class Simulator:
         self._radius = self.feet.radius.repeat(self.feet.points_per_foot)
         self._motors, self._line = Motors(robot, count, self.timing), TargetLine(robot, self.timing, limits.delay)
         self.terrain = Terrain(robot, count, rng, grid, limits)
-        self.backend = open_backend(engine, robot, count, self._motors, self.terrain, fixed_base, self_collision)
+        self.backend = open_backend(engine, robot, count, self._motors, self.terrain, fixed_base, self_collision, lanes)
         self.record = self.backend.record
         self._camera: Camera | None = None
         self.physics = PhysicsBatch.of([Physics()], len(robot.joints)).repeated(count)
@@ -114,7 +116,9 @@ class Simulator:
         self.terrain.reset(rows, position)
         self._line.reset(s, start.joint_pos)
         # A random first wait keeps kicks from always meeting the gait at the same phase.
-        s.update(push_due=np.round(self._rng.uniform(0.5, 1.0, len(rows)) * s["push_steps"]), **self.terrain.fields(rows))
+        s.update(
+            push_due=np.round(self._rng.uniform(0.5, 1.0, len(rows)) * s["push_steps"]), **self.terrain.fields(rows)
+        )
         noise.advance(s)
         self._place(rows, *self._placement(rows, start, position))
 
@@ -177,7 +181,8 @@ class Simulator:
 
     def present_torque(self) -> np.ndarray:
         """(count, joints) at this instant, under the last target. `motion.torque` is a physics step older."""
-        return self._motors.torque(*(self.record[name] for name in ("target", "joint_pos", "joint_vel", "torque")))
+        s = self.record
+        return self._motors.torque(s["target"], s["joint_pos"], s["joint_vel"], s["torque"])
 
     def contact_forces(self) -> np.ndarray:
         """(count, bodies, 3) in N: what the ground did to each body in the last physics step, in the world frame."""
@@ -210,7 +215,10 @@ class Simulator:
         self._line.configure(s := self.record.rows(rows), physics)
         for part in (self._motors, self.terrain, self.backend):
             part.configure(rows, physics)
-        pushes = {"push": physics["push"] * (not self._fixed_base), "push_steps": physics["push_interval"] / self.timing.control_dt}
+        pushes = {
+            "push": physics["push"] * (not self._fixed_base),
+            "push_steps": physics["push_interval"] / self.timing.control_dt,
+        }
         s.update(**pushes, **sensor_fields(physics), **self.terrain.fields(rows))
         self.physics.table[rows] = physics.table
 
@@ -256,7 +264,9 @@ class Simulator:
     def _place(self, rows: np.ndarray, start: Placement, feet: np.ndarray | None = None) -> None:
         self.backend.place(rows, start)
         s = self.record.rows(rows)
-        s.update(**start._asdict() | {"velocity": unrotate(start.rotation, start.velocity), "torque": 0 * start.joint_pos})
+        s.update(
+            **start._asdict() | {"velocity": unrotate(start.rotation, start.velocity), "torque": 0 * start.joint_pos}
+        )
         self._measure(s, None, self.timing.control_dt, feet)
 
     def _push(self, s: Fields) -> None:

@@ -38,10 +38,14 @@ class TargetLine:
         A motor closes its loop on its own encoder, offset and all.
         """
         sequence = targets.reshape(len(targets), -1, targets.shape[-1]) - s["encoder_offset"][:, None]
-        if targets.ndim == 2:
+        if targets.ndim == 2 and not self._longest:
+            sequence = sequence.repeat(self._timing.substeps, axis=1)
+        elif targets.ndim == 2:
             line = np.concatenate([sequence, s["past_targets"]], axis=1)
             s.update(past_targets=line[:, :-1])
-            late, early = (np.einsum("nd,ndj->nj", s["delay_lag"], part)[:, None] for part in (line[:, :-1], line[:, 1:]))
+            late, early = (
+                np.einsum("nd,ndj->nj", s["delay_lag"], part)[:, None] for part in (line[:, :-1], line[:, 1:])
+            )
             sequence = np.where(np.arange(self._timing.substeps)[:, None] < s["delay_rest"][:, None, None], early, late)
         if nudge is not None:
             sequence = sequence + nudge[:, None]

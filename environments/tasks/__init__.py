@@ -10,7 +10,19 @@ from environments.tasks import sensors, terms, tiles
 from environments.tasks.controllers import Clock, Direct, Trot
 from environments.tasks.ground import Ground, Patch, leg_length
 from environments.tasks.marks import MOTOR_MARKS, Mark
-from environments.tasks.task import Accumulator, Command, Metric, Reward, Sensor, State, Task, Trial, Variable, fallen_start, standing_start
+from environments.tasks.task import (
+    Accumulator,
+    Command,
+    Metric,
+    Reward,
+    Sensor,
+    State,
+    Task,
+    Trial,
+    Variable,
+    fallen_start,
+    standing_start,
+)
 from environments.tasks.walking import walk, walk_closely
 from models.symmetry import Flip
 from trotline_tracer.arrays import look_up

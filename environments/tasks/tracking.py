@@ -16,7 +16,7 @@ HEADING_GAIN = 2.0  # rad/s of yaw rate for each rad off course
 
 
 class Commands:
-    """`command_age` counts the steps taken under a command, and a new one is drawn once that reaches `command_steps`."""
+    """`command_age` counts the steps taken under a command, and a new one is drawn when it reaches `command_steps`."""
 
     def __init__(self, command: Command, evaluation: bool, dt: float = CONTROL_DT) -> None:
         self._command, self._evaluation, self._dt, self._names = command, evaluation, dt, list(command.ranges)
@@ -55,7 +55,9 @@ class Commands:
         command, low, high, moves = self._command, self._low, self._high, self._moves
         if command.easiest:
             low, high = (a + s["level"][:, None] * (b - a) for a, b in zip(self._easiest, (low, high), strict=True))
-        lifetime, preset, kind, pick, shares = np.split(noise.uniform(s, "command", 4 + len(moves)), [1, 2, 3, 4], axis=1)
+        lifetime, preset, kind, pick, shares = np.split(
+            noise.uniform(s, "command", 4 + len(moves)), [1, 2, 3, 4], axis=1
+        )
         values, is_steered = low + (high - low) * shares, np.full(len(s), command.holds_heading)
         for number, fixed in enumerate(command.presets.values()):
             is_set = (np.floor(preset * len(command.presets)) == number) & self._is(*fixed)

@@ -70,6 +70,9 @@ class _NumPy:
     tanh, exp, sin, cos, abs, floor = np.tanh, np.exp, np.sin, np.cos, np.abs, np.floor
     sqrt = np.sqrt
 
+    def __reduce__(self) -> str:
+        return "NUMPY"
+
     def relu(self, x: Tensor) -> Tensor:
         return np.maximum(x, 0)
 

@@ -33,7 +33,7 @@ def _quick_import() -> Iterator[None]:
 
 @contextmanager
 def _without_optional_libraries() -> Iterator[None]:
-    """TensorFlow tries to load these, which would be half of its import. Nothing here needs it to. Keras loads on use."""
+    """TensorFlow tries to load these, which would be half of its import. Nothing here needs it to."""
     hidden = {"keras.src.optimizers", "jax", "scipy.sparse"} - set(sys.modules)
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
@@ -141,7 +141,9 @@ class Compiled:
             tensors, key = [*map(_tensor, first), *fixed], (shapes, *(each.shape for each in first))
             if key not in self._concrete:
                 with spent("startup"):
-                    made = self.function.get_concrete_function(*tensors[: len(first)], *tf.nest.pack_sequence_as(last, fixed))
+                    made = self.function.get_concrete_function(
+                        *tensors[: len(first)], *tf.nest.pack_sequence_as(last, fixed)
+                    )
                     self._concrete[key] = made.inference_fn, made.captured_inputs
                     return call(*first)
             function, captured = self._concrete[key]

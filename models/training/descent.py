@@ -6,6 +6,7 @@ For each minibatch, every shard's gradient is one XLA call. Every process then t
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -36,11 +37,15 @@ class Trainable:
 class Descent:
     """Holds shapes only. Hyperparameters are arguments of the compiled function, so changing one compiles nothing."""
 
-    def __init__(self, models: Sequence[Trainable], loss: Loss, metrics: Sequence[str], optimiser: Optimiser = "adam") -> None:
+    def __init__(
+        self, models: Sequence[Trainable], loss: Loss, metrics: Sequence[str], optimiser: Optimiser = "adam"
+    ) -> None:
         self._loss, self.metrics = loss, metrics
-        self._layout = FlatWeights({(k, name): w for k, model in enumerate(models) for name, w in model.weights.items()})
+        self._layout = FlatWeights(
+            {(k, name): w for k, model in enumerate(models) for name, w in model.weights.items()}
+        )
         ends = np.cumsum([0, *(FlatWeights(model.weights).size for model in models)]).tolist()
-        self._parts = [slice(*each) for each in zip(ends, ends[1:], strict=False)]
+        self._parts = [slice(*each) for each in pairwise(ends)]
         # Within the constraints, a change is `own * change + mirrored * change[twins]`.
         own, mirrored, twins = np.ones(ends[-1]), np.zeros(ends[-1]), np.arange(ends[-1], dtype=np.int32)
         for model, part in zip(models, self._parts, strict=True):
@@ -69,15 +74,11 @@ class Descent:
 
         `minibatches` (passes, count, shards, size) indexes each batch's first axis. The metrics are the last pass's.
         """
-        flat, size, given = self.flatten(weights), self._layout.size, {k: np.float32(v) for k, v in given.items()}
-        optimiser = Adam(*adam) if adam else Adam.new(size)
-        gradients, reported = [self._compiled.given(dict(batch), given) for batch in batches], []
-        with np.errstate(all="ignore"):
-            for minibatch in np.concatenate(minibatches.astype(np.int32)):
-                parts = (gradient(flat, rows) for gradient, rows in zip(gradients, minibatch, strict=True))
-                mean = exchange.mean(parts, size + len(self.metrics))
-                flat, optimiser = self.step(NUMPY, flat, optimiser, mean[:size], given)
-                reported.append(mean[size:])
+        flat, given = self.flatten(weights), {name: np.float32(value) for name, value in given.items()}
+        steps = np.concatenate(minibatches.astype(np.int32, copy=False))
+        flat, optimiser, reported = self._descend(
+            flat, Adam(*adam) if adam else Adam.new(len(flat)), batches, steps, given, exchange
+        )
         metrics = np.mean(reported[-minibatches.shape[1] :], axis=0).tolist()
         return self.unflatten(flat), tuple(optimiser), dict(zip(self.metrics, metrics, strict=True))
 
@@ -95,7 +96,9 @@ class Descent:
         direction, adam = adam.advanced(xp, clipped[0])
         if self._muons:
             ahead = self._layout.arrays(BETA_1 * adam.mean + (1 - BETA_1) * clipped[0])  # Nesterov's momentum
-            parts = self._layout.arrays(direction) | {key: each.direction(xp, ahead[key]) for key, each in self._muons.items()}
+            parts = self._layout.arrays(direction) | {
+                key: each.direction(xp, ahead[key]) for key, each in self._muons.items()
+            }
             direction = xp.concat([each.reshape(1, -1) for each in parts.values()])[0]
         return flat - given["learning_rate"] * direction, adam
 
@@ -106,6 +109,25 @@ class Descent:
         if not np.isfinite(flat).all():
             raise NonFiniteError("an update diverged, and was thrown away.")
         return self._by_model(self._layout.arrays(flat))
+
+    def _descend(
+        self,
+        flat: Tensor,
+        adam: Adam,
+        batches: Sequence[Tensors],
+        minibatches: np.ndarray,
+        given: Mapping,
+        exchange: Exchange,
+    ) -> tuple[Tensor, Adam, Tensor]:
+        """The new weights and optimiser, and each step's metrics."""
+        gradients, size, reported = [self._compiled.given(dict(batch), given) for batch in batches], len(flat), []
+        with np.errstate(all="ignore"):
+            for minibatch in minibatches:
+                parts = (gradient(flat, rows) for gradient, rows in zip(gradients, minibatch, strict=True))
+                mean = exchange.mean(parts, size + len(self.metrics))
+                flat, adam = self.step(NUMPY, flat, adam, mean[:size], given)
+                reported.append(mean[size:])
+        return flat, adam, reported
 
     def _constrained(self, xp: Ops, change: Tensor) -> Tensor:
         return change * self._own + xp.gather(change[None], self._twins)[0] * self._mirrored

@@ -14,11 +14,13 @@ _TURNS = 3
 
 
 class Muon:
-    """For one matrix. A symmetric one, whose columns are pairs of twins, is two blocks that take a quarter of the work."""
+    """For one matrix. A symmetric one, whose columns are pairs of twins, is two blocks: a quarter of the work."""
 
     def __init__(self, shape: tuple[int, ...], flips: tuple[Flip, ...] | None) -> None:
         self._size = np.float32(max(shape) ** 0.5)  # so that a step's root mean square is about the learning rate
-        self._is_split = flips is not None and (flips[1].order == np.arange(shape[1]) ^ 1).all() and (flips[1].sign > 0).all()
+        self._is_split = (
+            flips is not None and (flips[1].order == np.arange(shape[1]) ^ 1).all() and (flips[1].sign > 0).all()
+        )
         if flips is not None and self._is_split:
             twin, every = flips[0].order, np.arange(shape[0])
             self._rows = np.flatnonzero(every <= twin)  # one of each pair

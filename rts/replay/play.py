@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -58,8 +59,10 @@ def _play(simulator: Simulator, windows: Windows, candidates: Sequence[Physics],
     stands = [OnStand.of(each) if windows.fixed_base else OnStand() for each in candidates]
     tilt = np.repeat([(each.stand_roll, each.stand_pitch, 0.0) for each in stands], len(windows.first), axis=0)
     cables = np.repeat([np.broadcast_to(each.cable_torque, joints) for each in stands], len(windows.first), axis=0)
-    given = {name: part for name, part in vars(windows.start).items() if part is not None}
-    start = Start(**{name: np.tile(part, (copies, 1)) for name, part in given.items()})
+    given: dict[str, Any] = {
+        k: np.tile(part, (copies, 1)) for k, part in vars(windows.start).items() if part is not None
+    }
+    start = Start(**given)
     start = replace(
         start, joint_pos=start.joint_pos - physics["encoder_offset"], roll_pitch_yaw=start.roll_pitch_yaw + tilt
     )

@@ -114,7 +114,7 @@ def cut(
         fixed_base,
         np.array(firsts),
         np.broadcast_to(settling, len(firsts)),
-        Start(*map(np.array, zip(*map(finder.start, firsts, homes), strict=True))),
+        Start(*map(np.array, zip(*map(finder.start, firsts, homes), strict=True))),  # type: ignore[arg-type]
         log.target[samples],
         *_rest_of_command(log, robot, samples),
         readings,

@@ -122,6 +122,9 @@ class Residual(PPO):
         uncorrected = multi_step_error(self._simulator, real, _CHOOSING_WINDOWS)
         self._lowest = None if uncorrected is None else (1 - WORTHWHILE) * uncorrected
 
+    def kept_from_gpu(self, settings: PPOSettings) -> str:
+        return "the trainer learns a correction, beside its discriminator"
+
     def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
         """The trainer learns here, since the rewards come from a discriminator that needs the whole batch."""
         from rts.gap.update import DiscriminatorUpdate

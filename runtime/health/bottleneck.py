@@ -64,8 +64,7 @@ def diagnosis(ranks: Ranks, engine: str | None = None) -> str | None:
         return "the inference servers. Add more, or leave them out where workers can run the actor."
     return {
         "startup": "start-up: loading TensorFlow and compiling. It takes no longer in a longer run.",
-        "update": "the update. Lower updates_per_step, or add --threads or --learners. "
-        "More workers will not help.",
+        "update": "the update. Lower updates_per_step, or add --threads or --learners. More workers will not help.",
     }.get(kind, "the trainer's own work outside updates, such as a node's computations, storing and exporting.")
 
 

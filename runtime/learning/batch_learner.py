@@ -74,7 +74,9 @@ class BatchLearner(ABC, Generic[S]):
     def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
         """For each update up to `until`: replace `actor` and `optimiser`, and yield the rollouts and the scalars."""
 
-    def collected(self, pool: WorkerPool, until: int, behave: Callable[[Actor, int], Behaviour], lag: int) -> Iterator[list[Rollout]]:
+    def collected(
+        self, pool: WorkerPool, until: int, behave: Callable[[Actor, int], Behaviour], lag: int
+    ) -> Iterator[list[Rollout]]:
         """Whole rollouts, to learn from on the trainer. Batch k is collected with the weights of update k - 1 - lag."""
         stream = Stream(pool, self.batch_shape.shards, lag)
         while self.epoch < until:

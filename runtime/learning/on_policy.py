@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from environments.base import Env
@@ -10,15 +10,16 @@ from models.actor import Actor
 from models.errors import InputError, NonFiniteError
 from models.training.descent import Optimiser
 from runtime import console
-from runtime.learning import sizes
+from runtime.learning import devices, sizes
 from runtime.learning.batch_learner import BatchLearner, BatchSettings
 from runtime.learning.memory import check_memory
 from runtime.pipeline.context import Context
 from runtime.settings import Count, Positive, Rate, Share
-from runtime.workers.orders import Begin, Learn
+from runtime.workers.orders import Begin, Build, Learn
 from runtime.workers.pool import Stream, WorkerPool
 from runtime.workers.rollouts import BatchShape, Rollout
 from runtime.workers.update import Plan, Trained, Update
+from trotline_tracer.cuda import WARP
 
 SMALLEST_STAGE = 0.2  # the least share of `sized_for` that counts as one of its stages
 
@@ -47,18 +48,30 @@ class OnPolicyLearner(BatchLearner[S]):
         budget = settings.sized_for or settings.steps
         if not SMALLEST_STAGE * budget <= settings.steps <= budget:  # the user has given this stage another budget
             budget = settings.steps
+        self._cards = cards = devices.cards_for(context, env, self.kept_from_gpu(settings))
         count, size = settings.rollout_per_epoch, settings.shard_size
         if count is None:
-            shards, usual_size = sizes.default_shards(env, context.workers, budget)
+            shards, usual_size = sizes.default_shards(env, context.workers, budget, len(cards))
             size = size or context.choose("shard_size", usual_size)
             count = context.choose("rollout_per_epoch", size * shards)
         size = size or context.choose("shard_size", sizes.shard_size_for(env, count))
         has_memory = actor.network.learns_to_remember
-        length = settings.rollout_len or context.choose("rollout_len", sizes.rollout_len(env, count, settings.steps, has_memory))
-        self._passes = settings.train_step_per_epoch or context.choose("train_step_per_epoch", sizes.passes(env, budget))
-        self._minibatch_size = settings.minibatch_size or context.choose("minibatch_size", sizes.minibatch_size(env, count))
+        length = settings.rollout_len or context.choose(
+            "rollout_len", sizes.rollout_len(env, count, settings.steps, has_memory)
+        )
+        self._passes = settings.train_step_per_epoch or context.choose(
+            "train_step_per_epoch", sizes.passes(env, budget)
+        )
+        self._minibatch_size = settings.minibatch_size or context.choose(
+            "minibatch_size", sizes.minibatch_size(env, count)
+        )
         sequence_len = env.spaces.steps_for(settings.sequence_len) if has_memory else 1
-        shape = BatchShape.of(env, count, length, sequence_len, size)
+        if cards and count % (WARP * len(cards)):
+            console.say(
+                f"{context.name}: on the CPU after all, since {count} robots are not a multiple of {WARP} for each card"
+            )
+            self._cards = cards = {}
+        shape = BatchShape.of(env, count, length, sequence_len, count // len(cards) if cards else size)
         self.frozen = actor.weights_of(settings.freeze)
         if self.frozen == set(actor.weights):
             raise InputError(f"{context.name}.freeze leaves nothing of the actor to train.")
@@ -70,13 +83,22 @@ class OnPolicyLearner(BatchLearner[S]):
         self.rate: float | None = None  # a learning rate that adapts
         self._is_steered = False
 
+    def kept_from_gpu(self, settings: S) -> str:
+        """What of the algorithm runs only on a CPU, if anything."""
+        return ""
+
+    def building(self, generation: int, owner: int = 0) -> Build:
+        return replace(super().building(generation, owner), cards=self._cards)
+
     @abstractmethod
     def update(self) -> Update:
         """The algorithm, with the settings as they are now."""
 
     def plan(self) -> Plan:
         counts = self.epochs, self._passes, self._minibatch_size
-        return Plan(self.env.spaces, self.batch_shape, *counts, frozenset(self.frozen), self.context.seed, self.context.name)
+        return Plan(
+            self.env.spaces, self.batch_shape, *counts, frozenset(self.frozen), self.context.seed, self.context.name
+        )
 
     @property
     def trained(self) -> Trained:
@@ -87,8 +109,11 @@ class OnPolicyLearner(BatchLearner[S]):
 
     def batches(self, pool: WorkerPool, until: int) -> Iterator[tuple[list[Rollout], dict[str, float]]]:
         """The workers run up to `lag` updates ahead, so the curricula that they follow are that much older."""
-        check_memory(self.context, self.batch_shape, self.env.spaces)
-        stream = Stream(pool, self.context.workers, 0 if self.settings.collection == "sequential" else self.settings.lag)
+        if not self._cards:
+            check_memory(self.context, self.batch_shape, self.env.spaces)
+        stream = Stream(
+            pool, self.context.workers, 0 if self.settings.collection == "sequential" else self.settings.lag
+        )
         self._is_steered = True
         while self.epoch < until:
             if self._is_steered:  # what the workers have done meanwhile began from other settings or weights
@@ -96,7 +121,8 @@ class OnPolicyLearner(BatchLearner[S]):
                 pool.queue(Begin(self.update(), self.trained))
                 self._is_steered = False
             stream.fill(Learn(self.reached()), until - self.epoch)
-            first, *_ = answers = stream.next()
+            answers = stream.next()
+            first = answers[min(self._cards, default=0)]
             if first.divergence:
                 stream.drain()
                 raise NonFiniteError(first.divergence)

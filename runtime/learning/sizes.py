@@ -14,12 +14,15 @@ STEPS_OF_A_ROBOT = 1200  # of the budget, at least. With fewer, it learns less f
 FEW_STEPS = 4_000_000  # a smaller budget makes two passes over each batch
 
 
-def default_shards(env: Env, workers: int, steps: int) -> tuple[int, int]:
-    """How many, and their size."""
+def default_shards(env: Env, workers: int, steps: int, cards: int = 0) -> tuple[int, int]:
+    """How many, and their size, on CPUs. Each card takes an equal part of them all as one shard."""
     if not env.steps_are_cheap:
         has_room = env.large_shard_size * workers * SHORTEST_ROLLOUT <= BATCH_STEPS
         return max(workers, 2), env.large_shard_size if has_room else env.shard_size
     (smallest, fair, largest), (fewest, enough, most) = SHARD_SIZES, ROBOTS
+    if cards:
+        robots = min(max(2 ** int(math.log2(max(steps / STEPS_OF_A_ROBOT / 2 / cards, 1))), largest), most)
+        return cards * robots // largest, largest
     allowed = min(max(steps // STEPS_OF_A_ROBOT, fewest), most)
     # Randomisation opens by episodes that follow each other, so unless workers need the robots, it gets half as many.
     best = min(max(2 ** int(math.log2(allowed / (2 if env.randomization else 1))), fewest), enough)

@@ -44,7 +44,9 @@ class NodeKind:
 @overload
 def node(function: Callable[..., R], /) -> Callable[..., R]: ...
 @overload
-def node(*, settings: type, defaults: Defaults | None = None) -> Callable[[Callable[..., R]], Callable[..., R]]: ...
+def node(
+    *, settings: type | None = None, defaults: Defaults | None = None
+) -> Callable[[Callable[..., R]], Callable[..., R]]: ...
 def node(
     function: Callable[..., Any] | None = None, /, *, settings: type | None = None, defaults: Defaults | None = None
 ) -> Any:

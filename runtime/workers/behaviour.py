@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from models import inference
 from models.actor import Actor
-from models.backends.ops import NUMPY
+from models.backends.ops import NUMPY, Ops
 from models.spaces import Spaces, as_slice
 
 Records = dict[str, np.ndarray]
@@ -20,6 +20,7 @@ Act = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, Records, np.ndarray]]
 class Behaviour(ABC):
     actor: Actor  # the one being trained. Its memory starts the state, and physics is drawn from its ADR ranges
     test_prob: float = 0.0  # the share of episodes that test a bound of the randomisation
+    xp: Ops = field(default=NUMPY, kw_only=True)  # on a GPU, JAX
 
     def start(self, count: int) -> np.ndarray:
         return self.actor.start(count)
@@ -45,17 +46,17 @@ class Sampling(Behaviour):
     def bind(self, spaces: Spaces, rng: np.random.Generator) -> Act:
         actor = self.actor
         columns = as_slice(actor.columns(spaces))
-        run = inference.of(actor, self.shard_size)
+        run = inference.of(actor, self.shard_size, self.xp)
 
         def act(observation: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, Records, np.ndarray]:
             head, state = run(observation[:, columns], state)
-            sample = actor.actions.sample(actor.weights, head, rng)
-            return actor.actions.decode(NUMPY, sample), {"head": head, "sample": sample}, state
+            sample = actor.actions.sample(actor.weights, head, rng, self.xp)
+            return actor.actions.decode(self.xp, sample), {"head": head, "sample": sample}, state
 
         return act
 
     def finish(self, records: Records) -> Records:
         sample = records["sample"]
         head, rows = (records[name].reshape(-1, sample.shape[-1]) for name in ("head", "sample"))
-        log_prob = self.actor.actions.log_prob(NUMPY, self.actor.weights, head, rows)
+        log_prob = self.actor.actions.log_prob(self.xp, self.actor.weights, head, rows)
         return {"sample": sample, "log_prob": log_prob.reshape(*sample.shape[:2], 1)}

@@ -1,4 +1,4 @@
-"""`--learners`, for off-policy training: one object on each learner's rank, whose methods are called on all of them at once.
+"""`--learners`, for off-policy training: an object on each learner's rank, and calls to all of them at once.
 
 The trainer is the first learner. With no others, nothing is sent and `sum` is None.
 """

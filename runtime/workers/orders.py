@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import warehouse
@@ -32,6 +33,7 @@ class Build:
     generation: int
     mix: SamplingMix = UNIFORM
     owner: int = 0
+    cards: dict[int, int] = field(default_factory=dict)  # on GPUs: the workers that have the shards, and their cards
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Learn:
 
 @dataclass(frozen=True)
 class Learnt:
-    """One worker's answer to `Learn`. Only the first worker's has more than rollouts."""
+    """One worker's answer to `Learn`. Only that of the first shard's holder has more than rollouts."""
 
     rollouts: dict[int, Rollout]  # by shard, and without their steps
     trained: Trained | None = None
@@ -103,12 +105,18 @@ def follow_orders(worker: Worker) -> None:
             follower.close(owner)
 
 
+def _on_card(*arguments: Any) -> Any:
+    from runtime.workers.on_gpu import GpuCollector  # late, since it loads JAX
+
+    return GpuCollector(*arguments)
+
+
 class _Follower:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self.owned: dict[int, dict[int, Collector]] = {}  # by owner, and then by shard
         self.collectors: dict[int, Collector] = {}  # those whose turn it is
-        self._shards = 0
+        self._shards, self._on_gpu = 0, False
         self._begun: Begin | None = None  # as far as the updates have brought it; None once one has diverged
         self._compiled: Any = None
         self._writes: dict[str, Entry] = {}  # sent with the next read, which saves a round trip
@@ -126,11 +134,22 @@ class _Follower:
     def _obey(self, order: Order, results: str) -> None:
         worker = self._worker
         match order:
-            case Build(env, shape, generation, mix, owner):
+            case Build(env, shape, generation, mix, owner, cards):
                 self.close(owner)
-                self._shards, self.collectors = shape.shards, self.owned.setdefault(owner, {})
-                for shard in range(worker.index, shape.shards, worker.count):
-                    self.collectors[shard] = Collector(env, shape, worker.rng("shard", shard, generation), shard, mix)
+                self._shards, self.collectors, self._on_gpu = (
+                    shape.shards,
+                    self.owned.setdefault(owner, {}),
+                    worker.index in cards,
+                )
+                holders = list(cards) or range(worker.count)
+                for shard in range(shape.shards):
+                    if holders[shard % len(holders)] == worker.index:
+                        rng = worker.rng("shard", shard, generation)
+                        self.collectors[shard] = (
+                            _on_card(env, shape, rng, mix, cards[worker.index])
+                            if cards
+                            else Collector(env, shape, rng, shard, mix)
+                        )
             case Collect(behaviour, version):
                 for shard, collector in self.collectors.items():
                     self._flush()
@@ -138,7 +157,7 @@ class _Follower:
                         "add", (shard, collector.collect(behaviour, version)), limit=self._shards
                     )
             case Begin(update, trained):
-                self._begun, self._compiled = order, self._compiled or update.compile(trained.actor)
+                self._begun, self._compiled = order, self._compiled or update.compile(trained.actor, self._on_gpu)
             case Learn(reached):
                 self._writes[results] = Entry("add", (worker.index, self._learn(reached)), limit=worker.count)
             case Retune(env) | Resume(env):
@@ -153,7 +172,7 @@ class _Follower:
                     alive()
 
     def _learn(self, reached: dict[str, Any]) -> Learnt:
-        if self._begun is None:
+        if self._begun is None or (self._shards == 1 and not self.collectors):
             return Learnt({})
         update, trained = self._begun.update, self._begun.trained
         actor = replace(trained.actor, **reached)
@@ -161,14 +180,16 @@ class _Follower:
         rollouts = {shard: each.collect(behaviour, trained.epoch) for shard, each in self.collectors.items()}
         summaries = {shard: rollout.without_steps() for shard, rollout in rollouts.items()}
         try:
-            with groups.together("worker") as total, spent("update"):
+            with groups.together("worker") if self._shards > 1 else nullcontext() as total, spent("update"):
                 exchange = Exchange(self._shards, list(rollouts), total)
-                trained, scalars = update.learn(self._compiled, replace(trained, actor=actor), list(rollouts.values()), exchange)
+                trained, scalars = update.learn(
+                    self._compiled, replace(trained, actor=actor), list(rollouts.values()), exchange
+                )
         except NonFiniteError as error:  # every worker has the same sums, and so the same error
             self._begun = None
             return Learnt({}, divergence=str(error))
         self._begun = Begin(update, trained := update.plan.counted(trained))
-        return Learnt(summaries) if self._worker.index else Learnt(summaries, trained, scalars)
+        return Learnt(summaries, trained, scalars) if 0 in rollouts else Learnt(summaries)
 
     def _flush(self) -> None:
         if self._writes:

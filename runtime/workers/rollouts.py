@@ -162,7 +162,7 @@ class Collector:
         episodes.now = version * self._batch_shape.rollout_len
         episodes.shard.set_max_levels(behaviour.actor.levels)
         if is_new:
-            episodes.stagger()
+            episodes.stagger(episodes.shard.stagger)
             self._state = behaviour.start(count)
         return episodes
 
@@ -180,4 +180,4 @@ def as_sequences(rollout: Rollout, columns: Mapping[str, np.ndarray]) -> dict[st
         for name, column in {**columns, "carry": ~(rollout.terminated | rollout.truncated)}.items()
     }
     batch["state"] = rollout.state.reshape(cuts * count, rollout.state.shape[-1])
-    return {name: np.asarray(column, np.float32) for name, column in batch.items()}
+    return {name: column.astype(np.float32, copy=False) for name, column in batch.items()}

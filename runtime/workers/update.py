@@ -1,5 +1,6 @@
 """What a worker needs of an on-policy algorithm, to learn from the rollouts that it has made itself."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 from models.actor import SDE_LOG_STD, Actor
 from models.normalizer import Moments
 from models.spaces import Spaces
+from models.training.descent import Descent
 from models.training.exchange import Exchange
 from runtime.workers.behaviour import Behaviour
 from runtime.workers.jobs import seeded_rng
@@ -18,7 +20,7 @@ from runtime.workers.rollouts import BatchShape, Rollout
 
 @dataclass(frozen=True)
 class Trained:
-    """All that one update hands to the next. Every worker has the same, and the trainer keeps the copy that is saved."""
+    """All that one update hands to the next. Every worker has the same, and the trainer's copy is saved."""
 
     actor: Actor
     optimiser: tuple | None
@@ -47,12 +49,15 @@ class Plan:
     def minibatches(self, epoch: int, shards: Sequence[int]) -> np.ndarray:
         """(passes, count, shards, size): which of each shard's sequences each minibatch has."""
         count, sequences = self.minibatch_count, self.shape.sequences
-        chosen = np.zeros((self.passes, count, len(shards), sequences // count), int)
+        # In a large shard, neighbouring robots stay together. They are as independent as any, and cheap to draw.
+        size = sequences // count
+        run = math.gcd(size, self.shape.shard_size, 2 ** (sequences // 8192).bit_length())
+        chosen = np.zeros((self.passes, count, len(shards), size // run), np.int32)
         for place, shard in enumerate(shards):
             rng = seeded_rng(self.seed, self.node, "minibatches", shard, epoch)
             for each in chosen[:, :, place]:
-                each[:] = rng.permutation(sequences)[: each.size].reshape(each.shape)
-        return chosen
+                each[:] = rng.permutation(sequences // run)[: each.size].reshape(each.shape)
+        return (run * chosen[..., None] + np.arange(run, dtype=np.int32)).reshape(*chosen.shape[:3], size)
 
     def counted(self, trained: Trained) -> Trained:
         """With one more update behind it."""
@@ -72,6 +77,14 @@ class Plan:
         return actor.observing(seen.of_columns(actor.columns(self.spaces)), self.spaces)
 
 
+def descent_kind(on_gpu: bool) -> type[Descent]:
+    if on_gpu:
+        from models.training.on_gpu import GpuDescent  # late, since it loads JAX
+
+        return GpuDescent
+    return Descent
+
+
 class Update(ABC):
     """An algorithm with its settings, which travels to the workers."""
 
@@ -81,7 +94,7 @@ class Update(ABC):
     def behaviour(self, actor: Actor, epoch: int) -> Behaviour: ...
 
     @abstractmethod
-    def compile(self, actor: Actor) -> Any:
+    def compile(self, actor: Actor, on_gpu: bool = False) -> Any:
         """What `learn` needs for actors like this one. It is made once in a node, whatever the settings become."""
 
     @abstractmethod

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ppo import algorithm
+from ppo import advantages
 
 REWARD, VALUE = np.array([[1.0], [2.0], [3.0]]), np.array([[10.0], [20.0], [30.0], [40.0]])
 NEVER, SECOND = np.zeros((3, 1), bool), np.array([[False], [True], [False]])
@@ -11,7 +11,7 @@ NEVER, SECOND = np.zeros((3, 1), bool), np.array([[False], [True], [False]])
 def gae(reward, value, terminated, truncated, cut, gamma, lam):
     last_value = np.zeros(reward.shape)
     last_value[truncated] = cut
-    return np.stack(algorithm.gae(reward, value, terminated | truncated, last_value, gamma, lam))
+    return np.stack(advantages.gae(reward, value, terminated | truncated, last_value, gamma, lam))
 
 
 def test_an_unbroken_rollout():

@@ -14,14 +14,20 @@ from models.networks import Mlp
 from models.normalizer import Moments
 from models.spaces import Spaces
 from models.symmetry import Flip, Mirror, symmetrized
+from models.training.descent import Descent
 from models.training.exchange import Exchange
-from ppo.algorithm import Values, advantages_and_returns, descent_for
+from models.training.on_gpu import GpuDescent
+from ppo import on_gpu
+from ppo.advantages import Values, advantages_and_returns
+from ppo.algorithm import descent_for
 from runtime.workers.rollouts import Rollout, as_sequences
 
 MIRROR = Mirror({"x": Flip.of([1, 0, 2], [1, 1, -1])}, Flip.of([1, 0], [-1, -1]))
 SPACES = Spaces({"x": 3}, Continuous.within(-np.ones(2), np.ones(2)), mirror=MIRROR)
 HYPERPARAMETERS = {"learning_rate": 0.01, "clip": 0.2, "entropy": 0.1, "max_grad_norm": 1e9}
-HYPERPARAMETERS |= {f"{name}_{part}": x for name in ("actor", "critic", "outcome") for part, x in (("mean", 0), ("gain", 1))}
+HYPERPARAMETERS |= {
+    f"{name}_{part}": x for name in ("actor", "critic", "outcome") for part, x in (("mean", 0), ("gain", 1))
+}
 ROWS = 16
 
 
@@ -120,7 +126,7 @@ class Identity:
 
 def test_a_time_limit_gets_the_value_of_its_true_last_observation():
     given = {"gamma": 1, "gae_lambda": 0}
-    found = advantages_and_returns(Identity(), Identity.value, rollout(0, 2, 70.0), given)
+    found = advantages_and_returns(Identity.value, Identity(), rollout(0, 2, 70.0), given)
     assert found[:, 0].T.tolist() == [[1, 1, 68, 1], [1, 2, 70, 4]]
 
 
@@ -145,6 +151,31 @@ def test_shards_make_the_update_of_their_rows_together():
             np.testing.assert_allclose(got[name], expected[name], atol=1e-5, err_msg=name)
 
 
+@pytest.mark.parametrize("shards", [1, 2])
+def test_the_descent_for_a_gpu_equals_the_usual_one(shards):
+    actor, batch = prepared(symmetric=True)
+    minibatches = np.random.default_rng(0).integers(ROWS, size=(3, 2, shards, 8))
+    arguments = [actor.weights, actor.critic.weights], None, [batch] * shards, minibatches, HYPERPARAMETERS
+    (usual, _, metrics), (found, _, found_metrics) = (
+        descent_for(actor, SPACES, ["layers/0/b"], False, "muon", kind)(*arguments, Exchange(shards, range(shards)))
+        for kind in (Descent, GpuDescent)
+    )
+    assert found_metrics == pytest.approx(metrics, abs=1e-4)
+    for got, expected in zip(found, usual, strict=True):
+        for name in expected:
+            np.testing.assert_allclose(got[name], expected[name], atol=1e-4, err_msg=name)
+
+
+def test_the_advantages_for_a_gpu_equal_the_usual_ones():
+    rng, given = np.random.default_rng(0), {"gamma": 0.9, "gae_lambda": 0.8}
+    critic = prepared()[0].critic.with_returns(Moments.of(rng.normal(20, 3, (100, 1))))
+    seen, results, ends = rng.standard_normal((7, 9, 3), np.float32), rng.normal(size=(6, 9, 3)), rng.random((6, 9))
+    steps = {"observation": seen, "reward": ends, "terminated": ends < 0.2, "truncated": ends > 0.8}
+    steps = replace(rollout(0, 2, 0.0), **steps, cut_observation=results)
+    usual = advantages_and_returns(Values(), critic, replace(steps, cut_observation=results[steps.truncated]), given)
+    np.testing.assert_allclose(on_gpu.advantages_and_returns(critic, steps, given), usual, atol=1e-4)
+
+
 def test_the_kl_and_the_clipped_share_are_from_the_policy_that_acted():
     actor, batch = prepared()
     batch["log_prob"] -= np.log(np.float32([2, 0.5, 1, 1.1] * 4))[:, None, None]
@@ -154,7 +185,9 @@ def test_the_kl_and_the_clipped_share_are_from_the_policy_that_acted():
 
 def test_a_critic_for_another_discount_scales_its_values_and_lets_new_returns_take_over():
     rng, spaces = np.random.default_rng(0), Spaces({"x": 3}, Continuous.within(-np.ones(1), np.ones(1)))
-    critic = Critic.new(spaces, Mlp((4,)), rng).discounting(0.95).with_returns(Moments.of(rng.normal(20, 1, (100_000, 1))))
+    critic = (
+        Critic.new(spaces, Mlp((4,)), rng).discounting(0.95).with_returns(Moments.of(rng.normal(20, 1, (100_000, 1))))
+    )
     seen = rng.standard_normal((5, 3), np.float32)
     farther = critic.discounting(0.98)
     np.testing.assert_allclose(farther.value(seen), 2.5 * critic.value(seen), rtol=1e-5)

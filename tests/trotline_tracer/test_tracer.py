@@ -168,7 +168,10 @@ def test_a_function_changes_the_record_alike_in_numpy_and_compiled(count):
         s.update(position=before + s["speed"][:, None] * push, speed=s["speed"] + 1)
         return {"moved": s["position"] - before, "is_fast": s["speed"] > 3}
 
-    push, records = np.random.default_rng(0).integers(9, size=(count, 2, 1))[..., 0] * 1.0, (Record(count), record_of(count))
+    push, records = (
+        np.random.default_rng(0).integers(9, size=(count, 2, 1))[..., 0] * 1.0,
+        (Record(count), record_of(count)),
+    )
     for record in records:
         record.update(position=np.ones((count, 2)), speed=np.arange(count))
     first, jit = records[1]["position"], Jit(records[1], step)
@@ -185,7 +188,9 @@ def test_a_robot_adopts_another_but_keeps_what_is_its_own():
         record.declare({"key": ()}, kept=True)
         record.update(key=sign, after=np.full((len(record), 2), sign))
     ours.adopt(np.array([19, 2]), theirs, np.array([3, 33]))
-    assert ours["before"][[2, 3, 19]].tolist() == [-33, 3, -3] and ours["after"].sum() == 32 and (ours["key"] == 1).all()
+    assert (
+        ours["before"][[2, 3, 19]].tolist() == [-33, 3, -3] and ours["after"].sum() == 32 and (ours["key"] == 1).all()
+    )
 
 
 def test_noise_has_its_distribution_is_independent_and_is_the_same_when_compiled():

@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 
 
 @contextmanager
-def python(folder, mpiexec, machine_code):
+def python(folder, mpiexec):
     """Yields the stand-in's path. `trotline run` looks for mpiexec beside it."""
     programs = {"python": [sys.executable, "-IS", HERE / "client.py", folder], "mpiexec": [mpiexec]}
     for name, words in programs.items():
@@ -25,7 +25,7 @@ def python(folder, mpiexec, machine_code):
     with ExitStack() as servers:
         for kind in ("trainer", "other"):
             with socket.create_server(str(folder / kind), family=socket.AF_UNIX) as listener:
-                words = [sys.executable, "-P", HERE / "server.py", folder, kind, machine_code]
+                words = [sys.executable, "-P", HERE / "server.py", folder, kind]
                 server = servers.enter_context(subprocess.Popen(words, stdin=listener, start_new_session=True))
             servers.callback(server.kill)
         yield folder / "python"

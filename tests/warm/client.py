@@ -24,7 +24,7 @@ def main(folder, *arguments):
     is_script = words[0].endswith("/start_training.py")
     if not is_script and words[:2] not in MODULES and words[-1] != "--multiprocessing-fork":
         os.execv(sys.executable, [sys.executable, *arguments])
-    may_learn = os.environ.get("PMI_RANK", "0") == "0" or "--learners" in words
+    may_learn = os.environ.get("PMI_RANK", "0") != "1" or "--learners" in words
     is_trainer = may_learn and (is_script or words[2:3] == ["train"])
 
     signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_ON)

@@ -1,4 +1,4 @@
-"""`server.py FOLDER KIND MACHINE_CODE` does the imports, and forks a command for each client of the socket at stdin."""
+"""`server.py FOLDER KIND` does the imports, and forks a command for each client of the socket at stdin."""
 
 import fcntl
 import gc
@@ -28,11 +28,10 @@ FURTHER_IMPORTS = {
 }
 
 
-def warm_up(kind, machine_code):
+def warm_up(kind):
     sys.path.insert(0, REPOSITORY)
     for name in IMPORTS + FURTHER_IMPORTS[kind]:
         importlib.import_module(name)
-    importlib.import_module("tests.warm.machine_code").share_in(machine_code)
     savings = importlib.import_module("tests.warm.savings")
     savings.install()
     savings.load.load("a1")
@@ -125,7 +124,7 @@ if __name__ == "__main__":
     while not select.select([0], [], [], 1)[0]:  # many sessions start no command, and need not pay for the imports
         if os.getppid() != parent:
             sys.exit()
-    warm_up(sys.argv[2], Path(sys.argv[3]))
+    warm_up(sys.argv[2])
     SET_BY_IMPORTS = dict(os.environ.items() - before.items())
     sys.executable = f"{sys.argv[1]}/python"  # so the commands that a command starts are warm too
     multiprocessing.set_executable(sys.executable)

@@ -23,6 +23,7 @@ from packaging.requirements import Requirement
 from runtime.resources import cpu_quota, usable_cores, useful_ranks
 from trotline.arguments import add_results, command_words, count, seconds
 from trotline.commands.run import find_launcher
+from trotline_tracer.cuda_driver import NO_DRIVER
 from warehouse import world
 from warehouse.transport.shared_memory import shortage
 
@@ -65,7 +66,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
-    """check MPI, cores, shared memory, the results folder and package versions"""
+    """check MPI, cores, the GPU, shared memory, the results folder and package versions"""
     problems = 0
     for finding in _examine(arguments):
         print(f"{finding.level:9}{finding.topic:15}{finding.text}", flush=True)
@@ -82,6 +83,7 @@ def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
     ranks = arguments.ranks or useful_ranks(cores, quota)
     yield from check_versions(importlib.metadata.requires("trotline") if _version("trotline") else None)
     yield check_cores(cores, quota, ranks)
+    yield check_gpu()
     yield check_shared_memory(Path("/dev/shm"), ranks)
     yield check_results(arguments.results)
     yield (library := check_library())
@@ -120,6 +122,18 @@ def check_cores(cores: int, quota: float | None, ranks: int) -> Finding:
         fix = f"Use -n {useful}, or ask for more cores: further ranks only take turns."
         return Finding("warning", "cores", f"{text}: too few for {ranks} ranks", fix)
     return Finding("ok", "cores", f"{text}: -n {useful} fills them")
+
+
+def check_gpu() -> Finding:
+    from runtime.learning import devices  # late, since every command loads this file
+
+    cards, why = devices.usable_cards()
+    if why == NO_DRIVER:
+        return Finding("ok", "GPU", "none, so training runs on the CPU")
+    if not cards:
+        return Finding("warning", "GPU", "none is usable, so training runs on the CPU", f"{why[0].upper()}{why[1:]}")
+    named = ", ".join(f"{card.name} with {card.gigabytes:.0f} GB" for card in cards)
+    return Finding("ok", "GPU", f"{named}; the driver runs CUDA {cards[0].cuda[0]}.{cards[0].cuda[1]}")
 
 
 def check_shared_memory(folder: Path, ranks: int) -> Finding:

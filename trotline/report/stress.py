@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from environments.legged.build import describe
 from environments.legged.env import LeggedEnv
 from environments.legged.randomization_limits import physics_with
 from environments.legged.stress_levels import UNITS
@@ -27,8 +26,8 @@ Figures = dict[str, float | None]
 def measure(actor: Actor, env: LeggedEnv, engine: Engine, name: str, value: float, episodes: int) -> Figures:
     """With `name` held at `value`, or the nominal robot where `name` is empty."""
     physics = physics_with(env.physics, {name: value} if name else {}, env.robot, np.random.default_rng(0))
-    held = describe(env.robot, engine, lambda _: env.built_task, physics=vars(physics))
-    held = replace(held, rewards=env.rewards, interface=env.interface)
+    spaces = replace(env.spaces, groups={name: size for name, size in env.spaces.groups.items() if name != "physics"})
+    held = replace(env, engine=engine, physics=physics, spaces=spaces, randomization=None, corrections=(), level=None)
     outcomes = play((0, episodes), actor, held, seed=0, node="stress")
     figures = held.summarize(outcomes)
     return {key: figures.get(key) for key in ("fall_rate", "speed_error", "return")}

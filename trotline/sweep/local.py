@@ -57,7 +57,7 @@ def train_command(sweep: Sweep, member: Member, options: Options) -> list[str]:
     pipeline, assigned = sweep.command(member.setting)
     words = [sys.executable, "-P", "-m", "trotline", *(["run", f"-n{sweep.ranks}"] if sweep.ranks > 1 else ["train"])]
     words += [member.name, f"--results={sweep.folder}", f"--pipeline={pipeline}", f"--seed={member.seed}"]
-    for name in ("checkpoint_interval", "stall_timeout", "threads", "learners", "inference_servers", "wandb"):
+    for name in ("checkpoint_interval", "stall_timeout", "threads", "learners", "device", "inference_servers", "wandb"):
         if (value := getattr(options, name)) != getattr(Options, name):
             words.append(f"--{name.replace('_', '-')}={value}")
     return words + ["--trust"] * trust.is_granted() + [f"--set={key}={value}" for key, value in assigned.items()]

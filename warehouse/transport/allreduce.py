@@ -60,7 +60,9 @@ class Group:
                 with wire.lock:
                     if wire.finalised:
                         raise WorkDone("The run is over.")
-                    request = request or self._comm.Iallreduce(array := np.ascontiguousarray(array), total, wire.mpi.SUM)
+                    request = request or self._comm.Iallreduce(
+                        array := np.ascontiguousarray(array), total, wire.mpi.SUM
+                    )
                     if any(request.Test() for _ in range(_LOOKS)):
                         return total
                 if (waited := time.monotonic() - began) < self._eager_seconds:

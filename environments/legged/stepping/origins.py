@@ -68,7 +68,7 @@ class TerrainOrigins:
             return start, fields
         levels = self.field.centres.shape[1]
         tile = np.minimum(fields["level"] * (levels - 1) + self._rng.random(count), levels - 1)
-        centre = self.field.centres[fields["terrain_type"], tile.astype(int)]
+        centre = self.field.centres[fields["terrain_type"].astype(int), tile.astype(int)]
         scatter = _SCATTER * robot.height * self._rng.uniform(-1, 1, (count, 2))
         position = centre + (scatter if start.position is None else start.position)
         return replace(start, position=position), fields | {"tile_centre": centre}

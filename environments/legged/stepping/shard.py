@@ -20,14 +20,14 @@ from environments.physics.batch import PhysicsBatch
 from environments.physics.parameters import Physics
 from environments.physics.simulator import Simulator
 from environments.tasks.task import State, Task
-from trotline_tracer.record import Arrays, LaneRecord
+from trotline_tracer.record import Arrays, Fields, LaneRecord, Record
 
 ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that they end in batches
 FEWEST_FOR_A_POOL = 64  # robots
 
 
 class LeggedShard(Shard):
-    """`task` takes the place of the environment's own, as in a trial. `limits` is as for `Simulator`."""
+    """`task` takes the place of the environment's own, as in a trial. `limits` and `lanes` are as for `Simulator`."""
 
     def __init__(
         self,
@@ -37,14 +37,15 @@ class LeggedShard(Shard):
         evaluation: bool,
         task: Task | None = None,
         limits: Physics | None = None,
+        lanes: int | None = None,
     ) -> None:
         self._env, self._rng, self._evaluation = env, rng, evaluation
         digest, self._task = (None, task) if task else (env.ground_sha256, env.built_task)
         task = self._task
         self._origins = TerrainOrigins(task, field := field_of(task, env.robot, digest), rng, env.level)
         self.simulator = Simulator(
-            env.robot, env.engine, count, rng, grid=field and field.grid, control_rate=task.control_rate,
-            self_collision=task.self_collision, limits=limits or _limits_of(env),
+            env.robot, env.engine, count, rng, grid=field.grid if field else None, control_rate=task.control_rate,
+            self_collision=task.self_collision, limits=limits or _limits_of(env), lanes=lanes,
         )  # fmt: skip
         self.record = self.simulator.record
         self.record.declare({"reward_weights": (len(task.rewards),)}, kept=True)
@@ -76,21 +77,23 @@ class LeggedShard(Shard):
 
     def begin(self, rows: np.ndarray) -> np.ndarray:
         """Start the task and the controller in the rows of the last reset, wherever those robots are by now."""
-        self._step.begin(s := self.record.rows(rows), self._variables)
+        self.task_step.begin(s := self.record.rows(rows), self._variables)
         if len(held := rows[~np.isnan(self._held[rows, 0])]):
             self.hold(held, self._held[held])
-        return self._step.observe(s, self._step.state(s))
+        return self.task_step.observe(s, self.task_step.state(s))
 
     def hold(self, rows: np.ndarray, commands: np.ndarray) -> None:
         """These rows keep these commands from now on, also through resets."""
         self._held[rows] = commands
         if "command" in self.record.fields:
-            self._step.commands.hold(self.record.rows(rows), self._held[rows])
+            self.task_step.commands.hold(self.record.rows(rows), self._held[rows])
 
     @property
     def pool_size(self) -> int:
         count = len(self.record)
-        return count // 4 if self._env.engine == "compiled" and not self._evaluation and count >= FEWEST_FOR_A_POOL else 0
+        return (
+            count // 4 if self._env.engine == "compiled" and not self._evaluation and count >= FEWEST_FOR_A_POOL else 0
+        )
 
     def prepare(self, values: Given) -> None:
         self._prepared = self._pool.reset(np.arange(self.pool_size), values)
@@ -105,14 +108,19 @@ class LeggedShard(Shard):
         self._origins.max_levels = levels
 
     def stagger(self, rows: np.ndarray) -> int:
+        period = self.shorten(self.record, rows)
+        self._clock, self._period = 0, max(period, 1)
+        return period
+
+    def shorten(self, record: Record, rows: np.ndarray) -> int:
+        """As `stagger`, for any record of such robots."""
         if (endings := self._length // ENDING_STEPS) < 2:
             return 0
-        self.record.rows(rows).update(step_limit=ENDING_STEPS * self._rng.integers(1, endings + 1, len(rows)))
-        self._clock, self._period = 0, ENDING_STEPS
+        record.rows(rows).update(step_limit=ENDING_STEPS * self._rng.integers(1, endings + 1, len(rows)))
         return ENDING_STEPS
 
     def sent(self, actions: np.ndarray) -> np.ndarray:
-        return self._step.drive(self.record, actions)[0]
+        return self.task_step.drive(self.record, actions)[0]
 
     def step(self, actions: np.ndarray) -> Step:
         return self.step_nudged(actions, None)
@@ -122,14 +130,17 @@ class LeggedShard(Shard):
         self.simulator.check_targets(actions)
         self._clock += 1
         made = self._run(actions, nudge, self._flags[self._clock % self._period == 0], *exported)
-        terms = dict(zip(self._step.rewards, made["terms"].T, strict=True))
+        terms = dict(zip(self.task_step.rewards, made["terms"].T, strict=True))
         return Step(made["observation"], made["reward"], made["terminated"], made["truncated"], terms)
 
     def outcome(self, row: int) -> Outcome:
         return self.outcomes(np.array([row]))[0]
 
     def outcomes(self, rows: np.ndarray) -> Outcomes:
-        scores, endings = self._step.scores.outcomes(s := self.record.rows(rows)), s["endings"]
+        return self.outcomes_of(self.record.rows(rows))
+
+    def outcomes_of(self, s: Fields) -> Outcomes:
+        scores, endings = self.task_step.scores.outcomes(s), s["endings"]
         columns = scores.columns | dict(zip(self._rates, endings.T.astype(float), strict=True))
         if "overflows" in self.record.fields and not self._evaluation:
             columns["contact_overflows"] = s["overflows"].astype(float)
@@ -137,7 +148,9 @@ class LeggedShard(Shard):
             return replace(scores, columns=columns)
         passed = ~endings.any(axis=1) & (levels.passed(columns) if levels.passed else True)
         elsewhere = {PASSED.format(kind): ~at for kind, at in self._origins.at_frontier(s).items()}
-        return Outcomes(len(rows), columns | dict.fromkeys(elsewhere, 1.0 * passed), scores.lacking | elsewhere)
+        return Outcomes(
+            len(s), columns | dict.fromkeys(elsewhere, np.asarray(passed, float)), scores.lacking | elsewhere
+        )
 
     def scores(self, rows: np.ndarray, outcomes: Outcomes) -> np.ndarray:
         copes = ~np.any([np.zeros(len(rows)), *(outcomes.columns[name] for name in self._rates)], axis=0)
@@ -153,19 +166,21 @@ class LeggedShard(Shard):
 
     def resting_state(self) -> State:
         """As an episode begins, before any action."""
-        return self._step.state(self.record)
+        return self.task_step.state(self.record)
 
     def groups(self) -> Arrays:
-        return self._step.groups(self.record, self.resting_state())
+        return self.task_step.groups(self.record, self.resting_state())
 
     def untraceable(self) -> dict[str, str]:
         """The terms that keep the step from being compiled with the physics, each with the reason."""
         record = self.record
-        return untraceable(self._step.terms(), self._step.state, record) if isinstance(record, LaneRecord) else {}
+        return (
+            untraceable(self.task_step.terms(), self.task_step.state, record) if isinstance(record, LaneRecord) else {}
+        )
 
     @cached_property
     def _run(self) -> Callable[..., Arrays]:
-        return partial(self._step, self.record) if self.untraceable() else self.simulator.compile(self._step)
+        return partial(self.task_step, self.record) if self.untraceable() else self.simulator.compile(self.task_step)
 
     @cached_property
     def _pool(self) -> "LeggedShard":
@@ -183,8 +198,8 @@ class LeggedShard(Shard):
         weights = [env.rewards.get(name, 0.0) for name in self._task.rewards]
         self.record.update(reward_weights=np.tile(weights, (len(self.record), 1)))
         step = TaskStep(env, self._task, self.simulator, self._origins, self._evaluation)
-        if "_step" not in vars(self) or step.rewards != self._step.rewards:
-            self._step: TaskStep = step
+        if "task_step" not in vars(self) or step.rewards != self.task_step.rewards:
+            self.task_step: TaskStep = step
             vars(self).pop("_run", None)
 
 

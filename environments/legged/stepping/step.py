@@ -7,6 +7,7 @@ simulator's record. With the compiled engine it is traced together with the phys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -167,14 +168,16 @@ class TaskStep:
         return {name: each for name, each in self._task.variables.items() if isinstance(each, Accumulator)}
 
     def _updates(self) -> dict[str, Callable]:
-        return {k: each.update for k, each in self._task.variables.items() if isinstance(each, Variable) and each.update}
+        return {
+            k: each.update for k, each in self._task.variables.items() if isinstance(each, Variable) and each.update
+        }
 
 
 def _columns(s: Fields, columns: list[np.ndarray]) -> np.ndarray:
     return np.stack(columns, axis=1) if columns else np.zeros((len(s), 0))
 
 
-def _first_values(name: str, variable: Variable, given: object, count: int) -> np.ndarray:
+def _first_values(name: str, variable: Variable, given: Any, count: int) -> np.ndarray:
     shape = (count, *np.shape(variable.initial))
     if given is not variable.initial and np.shape(given) != shape:
         raise InputError(f"the task's reset gives {name} the shape {np.shape(given)} for {count} robots, not {shape}.")

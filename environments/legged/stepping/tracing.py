@@ -20,8 +20,8 @@ def untraceable(terms: Mapping[str, Term], state_of: Callable[[Fields], State], 
     sample = _disturbed(record, state_of)
 
     def full_state(s: Fields) -> State:
-        moved = {name: s[f"sample/{name}"] for name in ("action", "lift")}
-        return replace(state_of(s), previous=Motion.of(s, "sample/"), at_start=False, **moved)
+        previous, action, lift = Motion.of(s, "sample/"), s["sample/action"], s["sample/lift"]
+        return replace(state_of(s), previous=previous, action=action, lift=lift, at_start=False)
 
     reasons, expected, symbols = {}, {}, full_state(Symbols(sample))
     with np.errstate(all="ignore"):
@@ -44,8 +44,12 @@ def untraceable(terms: Mapping[str, Term], state_of: Callable[[Fields], State], 
         for name, found in Jit(sample, the_rest)().items():
             typical = np.median(np.abs(np.nan_to_num(expected[name])))
             tolerance = _RELATIVE, _ABSOLUTE * max(typical, 1.0)
-            if found.shape != expected[name].shape or not np.allclose(found, expected[name], *tolerance, equal_nan=True):
-                reasons[name] = "its trace gives other values than NumPy, as when one robot's value depends on the others"
+            if found.shape != expected[name].shape or not np.allclose(
+                found, expected[name], *tolerance, equal_nan=True
+            ):
+                reasons[name] = (
+                    "its trace gives other values than NumPy, as when one robot's value depends on the others"
+                )
     return {name: reasons[name] for name in terms if name in reasons}
 
 

@@ -9,13 +9,20 @@ from models.errors import unknown
 
 
 def open_backend(
-    engine: Engine, robot: Robot, count: int, motors: Motors, terrain: Terrain, fixed_base: bool, self_collision: bool
+    engine: Engine,
+    robot: Robot,
+    count: int,
+    motors: Motors,
+    terrain: Terrain,
+    fixed_base: bool,
+    self_collision: bool,
+    lanes: int | None = None,
 ) -> Backend:
     """Imports the chosen engine only: each costs a worker tens of megabytes."""
     if engine == "compiled":
         from environments.physics.engines.compiled.backend import CompiledBackend
 
-        return CompiledBackend(robot, count, motors, terrain, fixed_base, self_collision)
+        return CompiledBackend(robot, count, motors, terrain, fixed_base, self_collision, lanes)
     if engine == "pybullet":
         from environments.physics.engines.bullet.backend import BulletBackend
 

@@ -29,7 +29,7 @@ class SameBuild:
 
 
 class Kinematics:
-    """From joint angles to the bodies' frames, for all the joints at one depth of the tree at once. It can be traced."""
+    """From joint angles to the bodies' frames, for all joints at one depth of the tree at once. It can be traced."""
 
     def __init__(self, robot: Robot) -> None:
         joints, paths = robot.joints, [path_to(robot.joints, body) for body in range(len(robot.bodies))]
@@ -40,7 +40,9 @@ class Kinematics:
         self._turns = np.round(np.swapaxes(turns, 0, 1), 12)  # exact zeros, which cost nothing in a trace
         self._axes = np.round([joint.axis for joint in joints], 12)[..., None]
         self._is_moved_by = np.array([np.isin(range(len(joints)), path) for path in paths], float)  # (bodies, joints)
-        levels = [[k for k, path in enumerate(paths) if len(path) == depth] for depth in range(max(map(len, paths)) + 1)]
+        levels = [
+            [k for k, path in enumerate(paths) if len(path) == depth] for depth in range(max(map(len, paths)) + 1)
+        ]
         self._order = np.argsort(np.concatenate(levels))
         self._levels = [
             (
@@ -52,7 +54,7 @@ class Kinematics:
         ]
 
     def frames(self, joint_pos: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Positions (n, bodies, 3) from the trunk frame's origin, and rotations (n, bodies, 3, 3), in the world's axes."""
+        """Positions (n, bodies, 3) from the trunk's origin, and rotations (n, bodies, 3, 3), in the world's axes."""
         (fixed, with_sine, with_cosine), angles = self._turns, joint_pos[..., None, None]
         turns = fixed + with_sine * np.sin(angles) + with_cosine * np.cos(angles)
         positions, rotations = [np.zeros((len(joint_pos), 1, 3))], [rotation[:, None]]

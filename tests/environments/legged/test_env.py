@@ -77,7 +77,10 @@ def test_the_exported_file_gives_the_targets_that_training_sent_to_the_motors():
     ]  # fmt: skip
     assert manifest["command_range"] == [(-0.5, 1.0), (-0.3, 0.3), (-1.0, 1.0)]
     simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 17), np.float32)
-    simulator.advance = lambda s, targets, *rest, step=simulator.advance: (sent.append(targets), step(s, targets, *rest))
+    simulator.advance = lambda s, targets, *rest, step=simulator.advance: (
+        sent.append(targets),
+        step(s, targets, *rest),
+    )
     for _ in range(60):
         readings = {name: np.float32(value) for name, value in simulator.sense().items()}
         readings |= {"command": np.float32(simulator.record["command"]), "state": state}
@@ -212,7 +215,7 @@ def test_a_bad_calibration_is_named(tmp_path, changes, message):
 def test_staggered_episodes_are_out_of_step_and_no_reported_one_is_cut_short():
     env = describe(A1, "compiled", walk_with(seconds=1.4)).holding((0, 0, 0))
     episodes = Episodes(env, 64, np.random.default_rng(0), evaluation=False)
-    episodes.stagger()
+    episodes.stagger(episodes.shard.stagger)
     steps = [episodes.step(np.zeros((64, 12), np.float32)) for _ in range(150)]
     assert 16 < steps[24][0].truncated.sum() < 48 and not steps[24][1]
     lengths = np.concatenate([ended.values("length") for _, ended in steps])

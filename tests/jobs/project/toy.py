@@ -13,15 +13,16 @@ from runtime.learning import driver
 from runtime.learning.driver import drive
 from runtime.learning.learner import LearnerSettings, Progress
 from runtime.settings import Positive
-from runtime.workers.orders import Build
-from runtime.workers.pool import BatchStream
+from runtime.workers.behaviour import Sampling
+from runtime.workers.orders import Build, Collect, Retune
+from runtime.workers.pool import Stream
 from runtime.workers.rollouts import BatchShape
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToySettings(LearnerSettings):
     learning_rate: Positive = 0.01
-    lag: int | None = 1
+    lag: int = 1
     shards: int = 2
     pause: float = 0.0  # seconds an update, so that a run lasts without burning a core
     hang_at: int = 0
@@ -70,14 +71,14 @@ class Drifter:
     def updates(self):
         pool = self.context.worker_pool()
         pool.give(Build(self.env, self.batch_shape, generation=self.epoch))
-        self.batches = BatchStream(pool, self.batch_shape, self.settings.lag, self.actor, self.epoch, self.epochs)
+        self.batches = Stream(pool, self.batch_shape.shards, self.settings.lag)
         while self.epoch < self.epochs:
+            self.batches.fill(Collect(Sampling(self.actor), self.epoch), self.epochs - self.epoch)
             rollouts = self.batches.next()
             time.sleep(600 if self.epoch + 1 == self.settings.hang_at else self.settings.pause)
             reward, rate = float(np.mean([each.reward for each in rollouts])), self.settings.learning_rate
             weights = {name: array + rate * float(np.tanh(reward)) / 100 for name, array in self.actor.weights.items()}
             self.actor, self.epoch = replace(self.actor, weights=weights), self.epoch + 1
-            self.batches.publish(self.actor, self.epoch)
             yield Progress({"reward": reward, "rate": rate}, Outcomes.joined(one.outcomes for one in rollouts))
 
     def state(self):
@@ -92,7 +93,7 @@ class Drifter:
     def retune(self, settings, env):
         self.settings, self.env = replace(self.settings, **settings), env
         if self.batches:
-            self.batches.retune(env)
+            self.context.worker_pool().give(Retune(env))
 
     def adopt(self, actor):
         self.actor = actor

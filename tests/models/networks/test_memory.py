@@ -60,7 +60,9 @@ def test_unrolling_clears_the_memory_where_an_episode_ends(encoder):
     network = Encoded(encoder, 4, 5, (8,), "tanh")
     weights, carry = network.init(np.random.default_rng(1), 5, 2, gain=1.0), np.ones((2, 20, 1), np.float32)
     carry[0, 7] = 0
-    heads, _ = unroll(TENSORFLOW, network, weights, tf.constant(X), tf.zeros((2, network.state_size)), tf.constant(carry))
+    heads, _ = unroll(
+        TENSORFLOW, network, weights, tf.constant(X), tf.zeros((2, network.state_size)), tf.constant(carry)
+    )
     heads = heads.numpy().reshape(2, 20, 2)
     np.testing.assert_allclose(heads, stepped(network, weights, X, network.state_size, carry), atol=1e-5)
     np.testing.assert_allclose(heads[:1, 8:], stepped(network, weights, X[:1, 8:], network.state_size), atol=1e-5)

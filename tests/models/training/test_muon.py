@@ -37,7 +37,9 @@ def test_narrow_weights_take_adams_step_and_all_stay_symmetric_or_frozen():
         descent = Descent([Trainable(weights, ["layers/0/w"], flips)], None, (), optimiser)
         flat = descent.flatten([weights])
         gradient = descent._constrained(NUMPY, np.random.default_rng(1).standard_normal(len(flat), np.float32))
-        flat, _ = descent.step(NUMPY, flat, Adam.new(len(flat)), gradient, {"learning_rate": 0.01, "max_grad_norm": 1.0})
+        flat, _ = descent.step(
+            NUMPY, flat, Adam.new(len(flat)), gradient, {"learning_rate": 0.01, "max_grad_norm": 1.0}
+        )
         (after[optimiser],) = descent.unflatten(flat)
     assert [name for name in weights if (after["muon"][name] != after["adam"][name]).any()] == ["layers/1/w"]
     assert np.array_equal(after["muon"]["layers/0/w"], weights["layers/0/w"])

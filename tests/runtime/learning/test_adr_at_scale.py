@@ -71,7 +71,7 @@ def opened(env, robots, shards, steps, seed=0):
         Episodes(env, size, each, False, bounds.ranges, settings.adr_test_prob, mix) for each in rng.spawn(shards)
     ]
     for world in worlds:
-        world.stagger()
+        world.stagger(world.shard.stagger)
     published = [bounds.ranges] * 2
     for batch in range(steps // (robots * length)):
         for world in worlds:

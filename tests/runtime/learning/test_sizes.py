@@ -27,7 +27,11 @@ from runtime.learning import sizes
 def test_the_table_of_the_manual(adr, steps, workers, expected):
     env = describe(load_robot("a1"), "compiled", walk, adr=adr)
     shards, size = sizes.default_shards(env, workers, steps)
-    rest = sizes.rollout_len(env, shards * size, steps), sizes.passes(env, steps), sizes.minibatch_size(env, shards * size)
+    rest = (
+        sizes.rollout_len(env, shards * size, steps),
+        sizes.passes(env, steps),
+        sizes.minibatch_size(env, shards * size),
+    )
     assert (shards, size, *rest) == expected
     assert sizes.default_shards(replace(env, engine="pybullet"), 62, steps) == (62, 32)
 

@@ -47,7 +47,7 @@ class RobotControls:
         asked = dict(zip(playback.commands.ranges, playback.command, strict=True))
         measured = {"forward": motion.velocity[0, 0], "left": motion.velocity[0, 1], "yaw_rate": motion.gyro[0, 2]}
         measured |= {"height": motion.height[0]} if "height" in asked else {}
-        number: Callable[[float], str] = "{:+z.2f}".format
+        number: Callable[..., str] = "{:+z.2f}".format
         rows = [(_label(k), number(asked[k]) if k in asked else "", number(value)) for k, value in measured.items()]
         self._speeds.content = readouts.table("speeds", ("", "command", "measured"), rows)
         for name in self._physics.keys() - playback.levels.keys():  # --randomized draws them anew for each episode

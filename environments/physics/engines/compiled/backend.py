@@ -32,11 +32,18 @@ MOST_CELLS = 2**23  # of a grid, so that a float32 can say where in its tables a
 
 class CompiledBackend:
     def __init__(
-        self, robot: Robot, count: int, motors: Motors, terrain: Terrain, fixed_base: bool, self_collision: bool
+        self,
+        robot: Robot,
+        count: int,
+        motors: Motors,
+        terrain: Terrain,
+        fixed_base: bool,
+        self_collision: bool,
+        lanes: int | None,
     ) -> None:
         if len(robot.joints) > MOST_JOINTS:
             raise _refusal(f"has {len(robot.joints)} joints, and the limit is {MOST_JOINTS}", robot)
-        self._motors, self._terrain, lanes = motors, terrain, machine.host().lanes
+        self._motors, self._terrain, lanes = motors, terrain, lanes or machine.host().lanes
         model = _model(SameBuild(robot))
         grid = _grid_shape(robot, terrain.grid, model) if terrain.grid else None
         self._kernel = _kernel(model, Options(fixed_base, grid, motors.timing.physics_dt, self_collision), lanes)
@@ -78,7 +85,9 @@ class CompiledBackend:
             s.update(target=target)
             s.call(self._kernel.program)
         rotation = traced(rotation_of(s["quaternion"][0])[None])
-        s.update(rotation=rotation, velocity=unrotate(rotation, s["world_velocity"]), gyro=unrotate(rotation, s["spin"]))
+        s.update(
+            rotation=rotation, velocity=unrotate(rotation, s["world_velocity"]), gyro=unrotate(rotation, s["spin"])
+        )
 
     def contact_forces(self, s: Fields) -> np.ndarray:
         return s["contact_force"]

@@ -33,7 +33,9 @@ class Shapes:
         )
         self.clusters, self.outline_clusters = outline + fillers, len(outline)
         self.count = sum(len(cluster.spheres) for cluster in self.clusters)
-        self.owners = np.concatenate([force_rows(robot, each.body, each.spheres[:, :3]) for each in self.clusters] or [[]])
+        self.owners = np.concatenate(
+            [force_rows(robot, each.body, each.spheres[:, :3]) for each in self.clusters] or [np.zeros(0)]
+        )
         self.reach = max((cluster.bounds[3] for cluster in self.clusters), default=0.0) + CLUSTER_MARGIN * height
 
 

@@ -48,7 +48,9 @@ class Rows:
 
 
 class Solver:
-    def __init__(self, program: Program, tree: Tree, dt: float, contact_slots: int, pair_slots: int, lanes: int) -> None:
+    def __init__(
+        self, program: Program, tree: Tree, dt: float, contact_slots: int, pair_slots: int, lanes: int
+    ) -> None:
         self._program, self._tree, self.dt = program, tree, dt
         joints, depth = len(tree.robot.joints), tree.depth
         # Short chains are padded with one more degree of freedom, which moves nothing.

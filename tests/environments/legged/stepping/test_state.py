@@ -76,8 +76,13 @@ def test_accumulators_see_every_physics_step(engine):
 
 @pytest.mark.parametrize("engine", ["compiled", "mujoco"])
 def test_watching_the_physics_steps_changes_none_of_them(engine):
-    actions, physics = np.float32(np.tile(np.linspace(-1, 1, 12), (2, 1))), {"delay": 0.015, "push": 0.5, "push_interval": 0.1}
-    watched, plain = (played(engine, 9, actions, physics, variables=each)[2] for each in ({"x": Accumulator(lambda s: s.time)}, {}))
+    actions, physics = (
+        np.float32(np.tile(np.linspace(-1, 1, 12), (2, 1))),
+        {"delay": 0.015, "push": 0.5, "push_interval": 0.1},
+    )
+    watched, plain = (
+        played(engine, 9, actions, physics, variables=each)[2] for each in ({"x": Accumulator(lambda s: s.time)}, {})
+    )
     for name, value in vars(plain.motion).items():
         np.testing.assert_allclose(getattr(watched.motion, name), value, atol=1e-4, err_msg=name)
 
@@ -86,7 +91,10 @@ def test_a_reset_fills_variables_for_each_robot_and_the_others_start_as_declared
     def with_goals(robot, count, rng):
         return replace(standing_start(robot, count, rng), variables={"goal": np.arange(2.0 * count).reshape(-1, 2)})
 
-    variables = {"goal": Variable((0, 0)), "left": Variable(5, lambda s: s.variables["left"] - s.variables["goal"][:, 1])}
+    variables = {
+        "goal": Variable((0, 0)),
+        "left": Variable(5, lambda s: s.variables["left"] - s.variables["goal"][:, 1]),
+    }
     state = played("compiled", 3, reset=with_goals, variables=variables)[2]
     assert state.variables["goal"].tolist() == [[0, 1], [2, 3]] and state.variables["left"].tolist() == [2, -4]
 
@@ -96,7 +104,11 @@ def test_a_reset_fills_variables_for_each_robot_and_the_others_start_as_declared
     [
         ({"x": 3.0}, None, "must be a Variable"),
         ({"x": Accumulator(lambda s: s.time, "last")}, None, "reduction"),
-        ({"x": Variable(0.0, lambda s: s.motion.velocity)}, None, r"x gets the shape \(2, 3\) for 2 robots, not \(2,\)"),
+        (
+            {"x": Variable(0.0, lambda s: s.motion.velocity)},
+            None,
+            r"x gets the shape \(2, 3\) for 2 robots, not \(2,\)",
+        ),
         ({"x": Variable((0, 0))}, {"x": np.zeros(2)}, r"gives x the shape \(2,\) for 2 robots, not \(2, 2\)"),
         ({"x": Variable()}, {"y": np.zeros(2)}, "variable.*y"),
     ],
@@ -121,7 +133,9 @@ def test_bodies_are_where_mujoco_has_them_and_move_as_fast():
             mujoco.mj_objectVelocity(world.model, world.data, mujoco.mjtObj.mjOBJ_XBODY, body + 1, motion, 0)
             ours = [bodies.position, bodies.rotation, bodies.angular_velocity, bodies.velocity]
             theirs = [world.data.xpos[body + 1], world.data.xmat[body + 1], motion]
-            np.testing.assert_allclose(np.hstack([each[0, body].ravel() for each in ours]), np.hstack(theirs), atol=1e-6)
+            np.testing.assert_allclose(
+                np.hstack([each[0, body].ravel() for each in ours]), np.hstack(theirs), atol=1e-6
+            )
     assert np.abs(bodies.velocity).max() > 0.5
 
 

@@ -48,7 +48,9 @@ def terms_on_a_rough_slope():
     record.update(**{f"old/{name}": value for name, value in vars(shard.simulator.motion).items()})
 
     def every_term(s, action, lift):
-        state = replace(shard._step.state(s), previous=Motion.of(s, "old/"), action=action, lift=lift, at_start=False)
+        state = replace(
+            shard.task_step.state(s), previous=Motion.of(s, "old/"), action=action, lift=lift, at_start=False
+        )
         return {name: term(state) for name, term in BUILT_IN.items()}
 
     return shard, record, every_term, Jit(record, every_term)
@@ -81,7 +83,7 @@ def test_the_whole_traced_step_equals_the_step_in_numpy(robot, task):
 
     env = describe(load_robot(robot), "compiled", eventful, physics={"push_interval": 0.1}, adr="fixed")
     traced, plain, rng = started(env, evaluation=False), started(env, evaluation=False), np.random.default_rng(1)
-    plain._run = partial(plain._step, plain.record)
+    plain._run = partial(plain.task_step, plain.record)
     assert traced.untraceable() == {}
     for _ in range(12):
         plain.record.buffer[:] = traced.record.buffer
@@ -105,7 +107,7 @@ def branching(s):
         (lambda s: s.motion.height - s.motion.height.mean(), "depends on the others"),
         (lambda s: np.arange(len(s.command)) * 1.0, "depends on the others"),
         (lambda s: np.random.default_rng().random(len(s.command)), "must draw numbers or keep a memory"),
-        (lambda s, calls=[]: np.full(len(s.command), float(calls.append(0) or len(calls))), "keep a memory"),  # noqa: B006
+        (lambda s, calls=[]: np.full(len(s.command), float(calls.append(0) or len(calls))), "keep a memory"),
         (lambda s: np.linalg.det(s.motion.rotation), "on symbols it raises"),
     ],
 )
@@ -135,7 +137,9 @@ def test_new_weights_reach_the_compiled_step_even_from_zero():
 
 
 def test_an_episode_from_the_pool_is_whole_and_is_used_once():
-    env = describe(A1, "compiled", lambda robot: replace(walk(robot), seconds=9.0), adr="fixed", limits={"roughness": (0, 0.05)})
+    env = describe(
+        A1, "compiled", lambda robot: replace(walk(robot), seconds=9.0), adr="fixed", limits={"roughness": (0, 0.05)}
+    )
     episodes, seen = Episodes(env, 64, np.random.default_rng(0), evaluation=False), []
     shard, slices = episodes.shard, env.spaces.slices()
     for _ in range(5):

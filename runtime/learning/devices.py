@@ -1,0 +1,90 @@
+"""`--device`: whether a training runs on GPUs, and which workers have them."""
+
+import importlib.metadata
+import socket
+from collections import Counter
+from functools import cache
+
+import numpy as np
+
+from environments.base import Env
+from environments.legged.env import LeggedEnv
+from environments.legged.stepping.shard import LeggedShard
+from models.errors import InputError
+from runtime import console
+from runtime.pipeline.context import Context
+from runtime.pipeline.run import current_run
+from trotline_tracer import cuda_driver
+from trotline_tracer.cuda_driver import Card, DriverError
+
+OLDEST_CARD = (7, 0)  # in compute capability
+Cards = dict[int, int]  # by worker: the number of its card on its host
+
+
+@cache
+def usable_cards() -> tuple[list[Card], str]:
+    """Those of this host, or none and the cause, with what to do."""
+    try:
+        cards = cuda_driver.cards()
+    except (DriverError, MemoryError) as error:
+        return [], str(error)
+    if not cards:
+        return [], "NVIDIA's driver shows no card. Is CUDA_VISIBLE_DEVICES empty, or does the job have no GPU?"
+    builds = [major for major in (12, 13) if any(importlib.metadata.distributions(name=f"jax-cuda{major}-plugin"))]
+    card = min(cards, key=lambda each: each.capability)
+    if not builds:
+        return [], f'the {card.name} needs JAX for CUDA: pip install ".[cuda]"'
+    if card.cuda[0] < builds[0]:
+        return (
+            [],
+            f"the driver runs CUDA {card.cuda[0]}.{card.cuda[1]}, and JAX needs {builds[0]}. Install a newer driver",
+        )
+    if card.capability < OLDEST_CARD:
+        return [], f"the {card.name} is too old: its compute capability is below {OLDEST_CARD[0]}.{OLDEST_CARD[1]}"
+    return cards, ""
+
+
+def obstacle(env: Env) -> str:
+    """What keeps this environment from a GPU, if anything."""
+    if not (isinstance(env, LeggedEnv) and env.engine == "compiled"):
+        return "only the compiled engine runs on a GPU"
+    if env.corrections:
+        return "a learnt correction of the simulator runs in NumPy"
+    (shard := LeggedShard(env, 1, np.random.default_rng(0), evaluation=False)).reset(np.arange(1))
+    return "".join(f"{name} cannot be traced" for name in list(shard.untraceable())[:1])
+
+
+def has_gpu(env: Env) -> bool:
+    """Whether it would train on a GPU of the trainer's host. A run keeps its first answer, wherever it resumes."""
+    if not env.steps_are_cheap:
+        return False
+    run = current_run()
+    if "gpu" not in run.record.remembered:
+        run.record.remembered["gpu"] = run.options.device != "cpu" and bool(usable_cards()[0]) and not obstacle(env)
+    return bool(run.record.remembered["gpu"])
+
+
+def cards_for(context: Context, env: Env, other_obstacle: str = "") -> Cards:
+    """The workers that are to train on a card each, or none. It says which device it takes, where there is a choice."""
+    if (device := context.run.options.device) == "cpu" or (device == "auto" and not env.steps_are_cheap):
+        return {}
+    hosts = context.worker_pool().map(_of_this_host, range(context.workers), {}, lambda _: None)
+    taken, cards = Counter[str](), {}
+    for worker, (host, found, _) in enumerate(hosts):
+        if taken[host] < len(found):
+            cards[worker], taken[host] = taken[host], taken[host] + 1
+    if not cards:
+        if device == "cuda":
+            raise InputError(f"--device cuda needs a GPU, but on {hosts[0][0]} {hosts[0][2]}.")
+        if hosts[0][2] != cuda_driver.NO_DRIVER:
+            console.say(f"{context.name}: training on the CPU, since {hosts[0][2]}")
+    elif why := other_obstacle or obstacle(env):
+        console.say(f"{context.name}: training on the CPU, since {why}")
+        return {}
+    else:
+        console.say(f"{context.name}: training on {len(cards)} × {hosts[min(cards)][1][0].name}")
+    return cards
+
+
+def _of_this_host(_: int) -> tuple[str, list[Card], str]:
+    return socket.gethostname(), *usable_cards()
