@@ -1,81 +1,84 @@
-"""What more cores would give `robust` in the compiled engine, from what two can show. Keep the machine quiet.
+"""What more cores give a training in the compiled engine, from what two can show. Keep the machine quiet.
 
-Measured: collection and the update take turns, so that each is timed with the machine to itself. Then whole runs in one
-process are timed alone and side by side, as in a sweep.
-Modelled: every rank and thread has a core, and the slower of collection and the update sets the pace. The update
-follows Amdahl's law, with the share that two threads or learners showed. That is a best case, as messages cost more
-among more.
+Measured: one worker and two; a worker with the small shard that it gets among many; what a second such worker adds to
+an update; and the CPU time of every rank with -n 34.
+Modelled: every worker has a core. A sum over N workers costs log2(N) times one over two, as in recursive doubling.
+The trainer and the warehouse work beside them, in proportion to N, and the slowest of the three sets the pace.
+This file is also the pipeline, which is the longer stage of `robust`.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+import math
+import subprocess
+import time
 from pathlib import Path
-from typing import Any
 
+import psutil
 import runs
 
 import nodes
 from nodes.defaults import FINE_TUNING
 from runtime.storage.tensorboard_log import read_events
 
-SHARD = 512
-BATCHES = (1024, 4096)  # environments, and steps in a minibatch: the defaults for 8M steps, and for 192M or more
-SETUPS = {"one": (3, {}), "threads": (3, {"--threads": 2}), "learners": (4, {"--learners": 2})}
+LENGTH = 16
+SHARDS = {32: 128, 256: 64}  # by workers: the default shard, for a budget of 20M steps
 
 
-def pipeline(batch: int = 1024) -> None:
-    env = nodes.quadruped("a1", adr=True)
-    actor = nodes.lstm_actor(env, blindfold=True)
-    sizes = {"shard_size": SHARD, "rollout_per_epoch": batch, "minibatch_size": batch, "train_step_per_epoch": 1}
-    nodes.train_ppo(actor, env, steps=1_000_000, collection="sequential", eval_interval=0, **FINE_TUNING | sizes)
+def pipeline(shards: int = 2, size: int = 1024, updates: int = 60) -> None:
+    env, robots = nodes.quadruped("a1", adr=True), shards * size
+    sizes = {"rollout_per_epoch": robots, "shard_size": size, "rollout_len": LENGTH, "minibatch_size": 2 * robots}
+    actor = nodes.history_actor(env, blindfold=True)
+    nodes.train_ppo(actor, env, epoch_nb=updates, train_step_per_epoch=1, eval_interval=0, **FINE_TUNING | sizes)
 
 
-def microseconds(folder: Path, ranks: int, settings: dict[str, Any]) -> dict[str, float]:
-    """For one step: by the clock, and the parts that are the workers' and the trainer's own work."""
-    summary = runs.train(folder, ranks, __file__, 0, settings)
-    seconds = {each["role"]: each["seconds"] for each in summary["ranks"]}
-    marks = [(event.wall_time, event.step) for event in read_events(folder / "tensorboard/train_ppo") if event.step]
-    scale = 1e6 / runs.node(summary)["env_steps"]
-    collecting = sum(seconds["worker"][kind] for kind in ("physics", "task", "inference"))
-    return {
-        "clock": 1e6 / runs.rate(marks),
-        "worker": scale * collecting,
-        "update": scale * seconds["trainer"]["update"],
-    }
+def update_seconds(results: Path, workers: int, shards: int, size: int) -> float:
+    settings = {"shards": shards, "size": size, "updates": 60 if size > 128 else 300}
+    runs.train(folder := results / f"{workers}-{shards}-{size}", workers + 2, __file__, 0, settings)
+    return shards * size * LENGTH / runs.training_rate(folder)
 
 
-def one_run(results: Path, batch: int, cores: int) -> None:
-    found = {
-        name: microseconds(results / f"cores-{batch}-{name}", ranks, {"batch": batch} | more)
-        for name, (ranks, more) in SETUPS.items()
-    }
-    one, workers = found["one"], batch // SHARD
-    # By the clock, so that the learners' messages and their waits for each other count.
-    turns = {name: each["clock"] - each["worker"] for name, each in found.items()}
-    update = {name: one["update"] + turns[name] - turns["one"] for name in found}
-    runs.show(f"{batch} environments, measured µs a step", {"worker": one["worker"]} | update)
-    rates = {}
-    for name in SETUPS:
-        shared = min(max(2 * (one["update"] - update[name]), 0), one["update"])
-        slowest = max(one["update"] - shared + shared / (cores - workers), one["worker"] / workers)
-        rates[name] = int(round(1e6 / slowest, -3))
-    runs.show(f"  modelled steps/s on {cores} cores", rates)
-
-
-def side_by_side(results: Path) -> None:
-    for count in (1, 2):
-        folders = [results / f"cores-{number}-of-{count}" for number in range(count)]
-        with ThreadPoolExecutor() as pool:
-            found = list(pool.map(lambda folder: microseconds(folder, 1, {}), folders))
-        runs.show(f"{count} at a time", {"steps_per_second": int(sum(1e6 / each["clock"] for each in found))})
+def cpu_seconds(folder: Path, workers: int, seconds: float = 12.0) -> list[float]:
+    """Of each rank for an update, over a stretch that is past the start."""
+    settings = {"shards": workers, "size": SHARDS[workers], "updates": 400}
+    job = subprocess.Popen(runs.command(folder, workers + 2, __file__, 0, settings), stdout=subprocess.DEVNULL)
+    try:
+        while runs.node(run := runs.summary(folder)).get("env_steps", 0) < 3 * workers * SHARDS[workers] * LENGTH:
+            assert job.poll() is None, "the job ended early"
+            time.sleep(0.5)
+        began, processes = time.time(), [psutil.Process(rank["pid"]) for rank in run["ranks"]]
+        before = [sum(each.cpu_times()[:2]) for each in processes]
+        time.sleep(seconds)
+        shares = [(sum(p.cpu_times()[:2]) - start) / seconds for p, start in zip(processes, before, strict=True)]
+    finally:
+        (folder / "inbox").mkdir(exist_ok=True)
+        (folder / "inbox/stop").touch()
+        job.wait()
+    events = [each for each in read_events(folder / "tensorboard/train_ppo") if each.wall_time > began and each.step]
+    rate = runs.rate([(each.wall_time, each.step) for each in events])
+    runs.show(f"-n {workers + 2}, measured", {"steps/s": round(rate)})
+    return [share * workers * SHARDS[workers] * LENGTH / rate for share in shares]
 
 
 def main() -> None:
-    parser = runs.parser(__doc__)
-    parser.add_argument("--cores", type=int, default=16, help="of the modelled machine")
-    options = parser.parse_args()
-    for batch in BATCHES:
-        one_run(options.results, batch, options.cores)
-    side_by_side(options.results)
+    results = runs.parser(__doc__).parse_args().results / f"cores-{time.time_ns()}"
+    one, two = (2048 * LENGTH / update_seconds(results, workers, 2, 1024) for workers in (1, 2))
+    runs.show("measured steps/s", {"one worker": round(one), "two": round(two), "ratio": two / one})
+
+    trainer, warehouse, *workers = cpu_seconds(results / "many", 32)
+    shares = {"trainer": trainer, "warehouse": warehouse, "least of a worker": min(workers), "most": max(workers)}
+    runs.show("  CPU ms an update", {name: 1e3 * each for name, each in shares.items()})
+    for count, size in SHARDS.items():
+        alone, paired = (update_seconds(results, n, n, size) for n in (1, 2))
+        runs.show(f"shards of {size}, measured ms an update", {"one worker": 1e3 * alone, "two": 1e3 * paired})
+        paces = {
+            "workers": alone + max(paired - alone, 0) * math.log2(count),
+            "trainer": trainer * count / 32,
+            "warehouse": warehouse * count / 32,
+        }
+        rate = count * size * LENGTH / max(paces.values())
+        figures = {"steps/s": round(rate), "times one core": rate / one} | {
+            f"{k} ms": 1e3 * v for k, v in paces.items()
+        }
+        runs.show(f"  modelled, on {count} cores", figures)
 
 
 if __name__ == "__main__":

@@ -85,6 +85,10 @@ class Process:
             from runtime.pipeline.trainer import Trainer
 
             self._trainer = trainer = Trainer(self._options, self._layout, lambda: self._failure)
+            if self._options.device == "cuda" and resources.ranks_here() == self._world.size:
+                from runtime.learning.devices import require_card  # on several hosts, each node asks the workers
+
+                require_card()
             with spent("startup"):
                 module = self._load()
             result = trainer.run(module, lambda: self._signals.received or self._monitor.stop)

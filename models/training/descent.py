@@ -76,9 +76,8 @@ class Descent:
         """
         flat, given = self.flatten(weights), {name: np.float32(value) for name, value in given.items()}
         steps = np.concatenate(minibatches.astype(np.int32, copy=False))
-        flat, optimiser, reported = self._descend(
-            flat, Adam(*adam) if adam else Adam.new(len(flat)), batches, steps, given, exchange
-        )
+        before = Adam(*map(np.float32, adam)) if adam else Adam.new(len(flat))  # a stored count is Python's float
+        flat, optimiser, reported = self._descend(flat, before, batches, steps, given, exchange)
         metrics = np.mean(reported[-minibatches.shape[1] :], axis=0).tolist()
         return self.unflatten(flat), tuple(optimiser), dict(zip(self.metrics, metrics, strict=True))
 

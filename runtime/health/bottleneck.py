@@ -11,7 +11,7 @@ _WORKERS = {
     "task": "Add workers (-n) on more cores, or make the task's terms and the resets cheaper.",
     "update": "Add workers (-n) on more cores, or use smaller networks or fewer passes.",
     "startup": "That is loading TensorFlow and compiling, which takes no longer in a longer run.",
-    "inference": "Try a smaller actor, or --inference-servers on a GPU.",
+    "inference": "Add workers (-n) on more cores, or try a smaller actor.",
     "other": "That is building worlds and a node's own job: add workers (-n), or evaluate less often.",
 }
 
@@ -45,7 +45,7 @@ def shares(ranks: Ranks) -> Shares:
 def diagnosis(ranks: Ranks, engine: str | None = None) -> str | None:
     """`engine` is the one that a robot trained in."""
     by_role = shares(ranks)
-    if not {"trainer", "worker"} <= set(by_role):
+    if engine == "gpu" or not {"trainer", "worker"} <= set(by_role):  # on a card, the host's times say little
         return None
     busy = {role: 1 - kinds.get("waiting", 0.0) for role, kinds in by_role.items()}
     each = [1 - shares([rank]).get("worker", {}).get("waiting", 0.0) for rank in ranks if rank["role"] == "worker"]

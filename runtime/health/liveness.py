@@ -26,7 +26,7 @@ class ThreadProgress:
             faulthandler.dump_traceback(file)
             file.seek(0)
             if found := re.search(rf"hread 0x0*{self.thread:x}\b.*\n((?:  .*\n)*)", file.read()):
-                return "".join(reversed(found[1].splitlines(keepends=True)))
+                return "".join(reversed(re.sub(r"(line \d+) in ", r"\1, in ", found[1]).splitlines(keepends=True)))
         return ""
 
 

@@ -29,7 +29,7 @@ def usable_cards() -> tuple[list[Card], str]:
     except (DriverError, MemoryError) as error:
         return [], str(error)
     if not cards:
-        return [], "NVIDIA's driver shows no card. Is CUDA_VISIBLE_DEVICES empty, or does the job have no GPU?"
+        return [], "the driver shows no card. Check CUDA_VISIBLE_DEVICES, and that the job was given a GPU"
     builds = [major for major in (12, 13) if any(importlib.metadata.distributions(name=f"jax-cuda{major}-plugin"))]
     card = min(cards, key=lambda each: each.capability)
     if not builds:
@@ -42,6 +42,11 @@ def usable_cards() -> tuple[list[Card], str]:
     if card.capability < OLDEST_CARD:
         return [], f"the {card.name} is too old: its compute capability is below {OLDEST_CARD[0]}.{OLDEST_CARD[1]}"
     return cards, ""
+
+
+def require_card() -> None:
+    if why := usable_cards()[1]:
+        raise _refusal(socket.gethostname(), why)
 
 
 def obstacle(env: Env) -> str:
@@ -75,15 +80,20 @@ def cards_for(context: Context, env: Env, other_obstacle: str = "") -> Cards:
             cards[worker], taken[host] = taken[host], taken[host] + 1
     if not cards:
         if device == "cuda":
-            raise InputError(f"--device cuda needs a GPU, but on {hosts[0][0]} {hosts[0][2]}.")
+            raise _refusal(hosts[0][0], hosts[0][2])
         if hosts[0][2] != cuda_driver.NO_DRIVER:
             console.say(f"{context.name}: training on the CPU, since {hosts[0][2]}")
     elif why := other_obstacle or obstacle(env):
         console.say(f"{context.name}: training on the CPU, since {why}")
         return {}
     else:
+        context.run.used_gpu = True
         console.say(f"{context.name}: training on {len(cards)} × {hosts[min(cards)][1][0].name}")
     return cards
+
+
+def _refusal(host: str, why: str) -> InputError:
+    return InputError(f"--device cuda needs a GPU, but on {host} {why}.")
 
 
 def _of_this_host(_: int) -> tuple[str, list[Card], str]:

@@ -75,6 +75,7 @@ class Run:
         self.wandb: WandbLog | None = None
         self.has_begun = False  # until a node works, a refused command must leave the folder as it was
         self.is_users = False  # whether the user's own code makes every call of a node
+        self.used_gpu = False
         self.ranks: list[dict[str, object]] = []
         self._calls: Counter[str] = Counter()
         self._proc_num = self._commitments = 0
@@ -149,7 +150,9 @@ class Run:
 
     @property
     def engine(self) -> str | None:
-        """That of the node which took the most steps in this job, if it had a robot."""
+        """That of the node which took the most steps in this job, if it had a robot; or `gpu`."""
+        if self.used_gpu:
+            return "gpu"
         busiest = max(self.worked, key=lambda record: record.env_steps, default=None)
         return busiest.arguments.get("env.engine") if busiest else None
 

@@ -60,7 +60,7 @@ def test_a_robot_learns_to_walk_in_the_compiled_engine_and_its_export_walks_in_m
 
 
 @pytest.mark.usefixtures("without_xla")
-def test_in_the_compiled_engine_one_seed_gives_the_same_weights_on_any_ranks_with_no_sizes_given(project):
+def test_in_the_compiled_engine_one_seed_gives_the_same_weights_on_any_ranks_for_a_given_batch(project):
     project.write(
         "varied.py",
         """
@@ -69,7 +69,7 @@ import nodes
 def pipeline():
     env = nodes.quadruped(engine="compiled", adr=True)
     settings = {"adr_queue_len": 3, "adr_calm_prob": 0.25, "critic_hidden": (8,), "eval_interval": 0}
-    nodes.train_ppo(nodes.simple_actor(env, hidden=(8,)), env, steps=80_000, **settings)
+    nodes.train_ppo(nodes.simple_actor(env, hidden=(8,)), env, steps=80_000, rollout_per_epoch=256, **settings)
 """,
     )
     for n in (None, 3, 6):

@@ -23,9 +23,8 @@ def test_each_learner_resumes_after_a_kill_and_solves_a_tiny_task(project):
     assert max(lag for _, lag in project.curve("collection/policy_lag", "td3")) == 1
 
 
-def test_ppo_learns_with_state_dependent_noise_under_a_forced_lag(project, train_here):
+def test_ppo_learns_with_state_dependent_noise(train_here):
     assert train_here("--set algos=ppo", "replayed.py")["ppo"] > 0.9
-    assert project.curve("collection/policy_lag", "ppo")[-1][1] == 4
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Further learners and inference servers, in real jobs."""
+"""Workers that learn together, further learners and inference servers, in real jobs."""
 
 import pytest
 
@@ -14,8 +14,7 @@ def seconds(project, rank, kind):
     return sum(each["seconds"].get(kind, 0) for each in project.summary().get("ranks", ()) if each["rank"] == rank)
 
 
-def test_two_learners_and_a_server_make_the_update_of_one_process_and_resume(project):
-    """Minibatches have 21 sequences, so the learners' shares are unequal; and the actor has a memory."""
+def test_two_workers_and_a_server_make_the_update_of_one_process_and_resume(project):
     alone = project.start(pipeline="roles.py", name="alone")
     output = project.train(FLAGS, **BOTH).output
     alone.finish()
@@ -29,7 +28,8 @@ def test_two_learners_and_a_server_make_the_update_of_one_process_and_resume(pro
 
     ranks = project.summary()["ranks"]
     assert [rank["role"] for rank in ranks] == ["trainer", "warehouse", "worker", "worker", "server", "learner"]
-    assert "time, learner: " in output and "bottleneck: " in output
+    assert "--learners are idle" in output and "bottleneck: " in output
+    assert all(seconds(project, rank, "update") > 0 for rank in (2, 3)) and not seconds(project, 0, "update")
 
     job = project.start(f"{FLAGS} --set epochs=100000", **BOTH)
     job.until(lambda: project.node("train_ppo")["env_steps"] > 256)
@@ -38,6 +38,27 @@ def test_two_learners_and_a_server_make_the_update_of_one_process_and_resume(pro
     output = job.finish("failure").output
     assert "resuming at 256 steps" in output and "a planted fault" in output
     assert project.summary()["state"] == "failed"
+
+
+@pytest.mark.usefixtures("without_xla")
+@pytest.mark.parametrize("mishap", ["die", "hang"])
+def test_a_worker_that_is_lost_in_an_exchange_is_named_and_the_run_resumes(project, mishap):
+    command, options = (
+        "--set epochs=100000 --stall-timeout 6 --checkpoint-interval 0.2",
+        {"n": 4, "pipeline": "roles.py"},
+    )
+    job = project.start(command, cold=mishap == "die", **options)  # the launcher names the process that it started
+    job.until(lambda: any(node["env_steps"] > 256 for node in project.summary().get("nodes", ())))
+    shown, pid = project.node("train_ppo")["env_steps"], project.pid(3)
+    (project.folder / mishap).touch()
+    output = job.finish("failure").output
+    assert f"pid {pid}" in output.lower() and "rank 2" not in output, output
+    assert mishap == "die" or ("rank 3 (worker on" in output and "in sum_until_a_mishap" in output)
+    (project.folder / mishap).unlink()
+    saved = Checkpoints(project.exp / "models/train_ppo").load()["env_steps"]
+    assert saved >= (shown if mishap == "hang" else 128)  # a death ends the job at once
+    job = project.start(command, **options)
+    job.until(lambda: f"resuming at {saved:,} steps" in job.output and project.node("train_ppo")["env_steps"] > saved)
 
 
 def test_each_learner_holds_its_part_of_the_replay_which_a_stop_saves_and_a_fault_spares(project):

@@ -51,15 +51,15 @@ def levelled(project):
 
 
 def test_levels_rise_and_are_stored_with_the_actor_and_discounts_are_by_seconds(levelled, train_here, monkeypatch):
-    from ppo.algorithm import Update
+    from models.training.descent import Descent
 
-    discounts, update = set(), Update.__call__
+    discounts, update = set(), Descent.__call__
 
     def spy(self, *arguments):
         discounts.add((arguments[4]["gamma"], arguments[4]["gae_lambda"]))
         return update(self, *arguments)
 
-    monkeypatch.setattr(Update, "__call__", spy)
+    monkeypatch.setattr(Descent, "__call__", spy)
     levels, actor = train_here(pipeline="levelled.py"), codec.load(levelled.exp / "models/train_ppo/result.npz")
     assert list(discounts) == [pytest.approx((0.9, 0.8))]
     assert (actor.levels, actor.control_rate) == (levels, 100) and 0 < min(levels.values()) < max(levels.values()) < 1

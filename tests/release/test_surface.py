@@ -47,7 +47,7 @@ def test_public_names_take_what_they_took():
     assert {name: parameters for name, parameters in broken.items() if parameters} == {
         f"nodes:train_{name}": {"vtrace"}
         for name in ("ppo", "league", "residual")  # see the changelog
-    }
+    } | {"environments.tasks:State": {"rows"}}  # which the manual never showed
 
 
 @pytest.mark.parametrize("module", SURFACE["EXPORTING"])

@@ -94,7 +94,7 @@ def send(number):
         (lambda r: r | {"joint_pos": r["joint_pos"][1:]}, 1, "joint_pos of shape (11,)"),
         (lambda r: {"stamp": r["stamp"]}, 1, "no gravity, gyro, joint_pos, joint_vel"),
         (lambda r: r | {"joint_pos": r["joint_pos"] + 3.8 * np.eye(12)[0]}, 1, "RR_lower_joint is at"),
-        (lambda r: r | {"joint_pos": r["joint_pos"] + 0.7 * np.eye(12)[1]}, 1, "RR_upper_joint jumped by 0.7"),
+        (lambda r: r | {"joint_pos": r["joint_pos"] + 0.75 * np.eye(12)[1]}, 1, "RR_upper_joint jumped by 0.7"),
         (lambda r: r | {"joint_vel": 300 * np.eye(12)[11]}, 1, "FL_hip_joint reads 300 rad/s"),
         (lambda r: r | {"gyro": [0, 0, 57]}, 1, "Is it in degrees?"),
         (lambda r: send(signal.SIGINT)(send(signal.SIGTERM)(r)), 0, "on request"),

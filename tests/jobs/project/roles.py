@@ -1,13 +1,15 @@
-"""Pipelines for the optional roles, with a way to make a learner or a server fail."""
+"""Pipelines for the ranks that work together, with ways to make one of them fail."""
 
 import os
+import signal
 import time
 from pathlib import Path
 
 import replayed
 
 import nodes
-from runtime.workers import inference_server, learner_group
+from runtime.workers import inference_server
+from warehouse.transport.allreduce import Group
 
 
 def failing(function):
@@ -19,10 +21,17 @@ def failing(function):
     return call
 
 
-learner_group.Group.sum, inference_server.Models.answer = (
-    failing(learner_group.Group.sum),
-    failing(inference_server.Models.answer),
-)
+def sum_until_a_mishap(self, array, on_wait, usual=Group.sum):
+    """Rank 3 dies or hangs where a gradient is due, while the others are in the sum."""
+    if os.environ["PMI_RANK"] == "3" and array.size > 100:
+        if Path("die").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        if Path("hang").exists():
+            time.sleep(600)
+    return usual(self, array, on_wait)
+
+
+Group.sum, inference_server.Models.answer = failing(sum_until_a_mishap), failing(inference_server.Models.answer)
 
 
 @nodes.node

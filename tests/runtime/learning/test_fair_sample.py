@@ -17,7 +17,6 @@ from models.actor import new_actor
 from models.networks import Mlp
 from runtime.learning.batch_learner import BatchLearner, BatchSettings
 from runtime.workers.behaviour import Sampling
-from runtime.workers.orders import Build
 from runtime.workers.rollouts import BatchShape, Collector
 
 FALL_RATE, FALLS_AFTER, LENGTH, PERIOD = 0.25, 10, 200, 25
@@ -65,32 +64,17 @@ class Coin(LeggedEnv):
 
 
 class Pool:
-    """Workers that collect as soon as they are told to."""
-
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
 
     def give(self, order):
-        if isinstance(order, Build):
-            self.collectors = [Collector(order.env, order.shape, rng) for rng in self.rng.spawn(order.shape.shards)]
-            return None
-        return [collector.collect(order.behaviour, order.version) for collector in self.collectors]
-
-    queue = give
-
-    def gather(self, rollouts, count):
-        return rollouts
+        self.collectors = [Collector(order.env, order.shape, rng) for rng in self.rng.spawn(order.shape.shards)]
 
 
 class Idle(BatchLearner):
-    def behaviour(self, actor, epoch):
-        return Sampling(actor)
-
-    def prepare(self):
-        pass
-
-    def learn(self, rollouts):
-        return {}
+    def batches(self, pool, until):
+        while self.epoch < until:
+            yield [collector.collect(Sampling(self.actor), self.epoch) for collector in pool.collectors], {}
 
 
 ENV = Coin(**vars(describe(load_robot("a1"), "mujoco", walk)))

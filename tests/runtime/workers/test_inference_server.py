@@ -57,6 +57,6 @@ def test_each_way_of_acting_asks_the_server_for_all_its_actors_and_acts_as_it_wo
         return behaviour.bind(SPACES, np.random.default_rng(0))(x, behaviour.start(5))
 
     alone = acted()
-    monkeypatch.setattr(inference, "of", served)
+    monkeypatch.setattr(inference._thread, "maker", served, raising=False)
     np.testing.assert_equal(acted(), alone)
     assert len(set(asked)) == 1 + (kind == "guided")
