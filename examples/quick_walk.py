@@ -14,7 +14,7 @@ def pipeline(steps: int = 560_000) -> dict[str, float]:
         env,
         steps=steps,
         rollout_per_epoch=256,
-        shard_size=256,  # one worker keeps the trainer busy, so this needs no mpiexec
+        shard_size=256,  # one shard, so this needs no mpiexec
         train_step_per_epoch=4,
         minibatch_size=1024,
         schedule="linear",  # in so few updates, the adaptive rate falls too soon

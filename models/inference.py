@@ -4,6 +4,7 @@ import pickle
 import shutil
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -80,4 +81,6 @@ def has_gpu() -> bool:
         return False
     from models.backends.tf_ops import tf
 
-    return bool(tf.config.list_physical_devices("GPU"))
+    with suppress(RuntimeError):  # too late, if it has begun to compute
+        tf.config.set_visible_devices(tf.config.list_physical_devices("GPU"), "GPU")
+    return bool(tf.config.get_visible_devices("GPU"))

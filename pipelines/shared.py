@@ -22,7 +22,8 @@ def for_device(env: nodes.Env, steps: int) -> int:
 def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tuple[nodes.Actor, nodes.Actor]:
     """Spends 30% of the budget. Returns what PPO trained, and an actor that needs only the robot's sensors."""
     memory = nodes.remembered("memory", "lstm" if nodes.has_settings("lstm_actor", "distill") else "history")
-    student = (nodes.lstm_actor if memory == "lstm" else nodes.history_actor)(env, blindfold=True)
+    has_lstm = memory == "lstm" or nodes.has_settings("lstm_actor")
+    student = (nodes.lstm_actor if has_lstm else nodes.history_actor)(env, blindfold=True)
     if recipe is None:
         recipe = "distilled" if env.needs_balance or nodes.has_settings("simple_actor", "distill") else "direct"
     if recipe == "direct":  # its updates stay large, since fine-tuning follows

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 SAVE_GRACE = 3.0  # seconds that the trainer gets to save after a failure elsewhere
 EXIT_GRACE = 4.0  # and that all ranks get to leave in good order after a failure
 PATIENT_EXIT = 30.0  # or after a success, when a slow rank may still be starting up
-WORKER_NICENESS = 4  # on shared cores the trainer gets priority, since every worker waits for it
+WORKER_NICENESS = 4  # on shared cores the trainer gets priority, so that its next orders are never late
 
 
 class Process:

@@ -153,7 +153,7 @@ def _extreme(beats: Callable, one: Any, other: Any) -> Any:
 def _quotient(x: Any, y: Any) -> Value:
     """By a true division: a product with the reciprocal may fall just short of a whole number."""
     x, y = real(x), real(y)
-    return (x if isinstance(x, Value) else y).apply("divide", Value, x, y)
+    return (x if isinstance(x, Value) else y).apply("quotient", Value, x, y)
 
 
 def _to_whole(x: Any) -> Any:
@@ -179,6 +179,12 @@ def _norm(x: np.ndarray, ord: Any = None, axis: Any = None, keepdims: bool = Fal
 def _variance(x: np.ndarray, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> np.ndarray:
     total = np.square(x - (mean := x.mean(axis=axis, keepdims=True))).sum(axis=axis, keepdims=keepdims)
     return total / (x.size // mean.size - ddof)
+
+
+def _finite(x: np.ndarray, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> np.ndarray:
+    largest = float(np.finfo(np.float32).max)
+    x = np.where(x == np.inf, largest if posinf is None else posinf, x)
+    return np.where(np.isnan(x), nan, np.where(x == -np.inf, -largest if neginf is None else neginf, x))
 
 
 def _interpolated(x: np.ndarray, xp: Any, fp: Any) -> np.ndarray:
@@ -252,4 +258,5 @@ _FUNCTIONS: dict[Callable, Callable] = {
     np.var: _variance,
     np.std: lambda *arguments, **options: np.sqrt(_variance(*arguments, **options)),
     np.interp: _interpolated,
+    np.nan_to_num: _finite,
 }

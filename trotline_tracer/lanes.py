@@ -81,6 +81,8 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="{32 * self._lanes}" }}"""
         types = [self._types.get(self._program.ops[each].type) for each in op.operands]
         if op.type == "real" and kind in _ON_REALS:
             return f"{_ON_REALS[kind]} {self.FLAGS} {types[0]} {', '.join(operands)}"
+        if kind == "quotient":  # exactly rounded, whatever `FLAGS` allow
+            return f"fdiv {types[0]} {', '.join(operands)}"
         if kind in _ON_BITS:
             return f"{_ON_BITS[kind]} {types[0]} {', '.join(operands)}"
         if kind in _COMPARISONS:

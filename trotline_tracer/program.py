@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trotline_tracer.graph import Graph
-from trotline_tracer.symbols import Index, Mask, Symbol, Value, real
+from trotline_tracer.symbols import Index, Mask, Symbol, Value, number_in, real
 
 
 class Field(NamedTuple):
@@ -57,8 +57,7 @@ class Memory:
         graph, holds, (offset, places, shape) = self._graph, self._holds, self._places(key)
         for place, value in zip(places, np.broadcast_to(np.array(values, object), shape).flat, strict=True):
             value = real(value) if holds is Value else value
-            stored = value.number if isinstance(value, Symbol) else graph.constant(holds.TYPE, value)
-            graph.add("store", "none", (stored, *offset), (self._space, place))
+            graph.add("store", "none", (number_in(graph, holds.TYPE, value), *offset), (self._space, place))
 
     def _places(self, key: Any) -> tuple[tuple[int, ...], range, tuple[int, ...]]:
         """The part of the address that is known only as the code runs, if any; the rest of it; and the shape."""

@@ -32,7 +32,7 @@ class Symbol:
     def apply(self, kind: str, result: type["Symbol"], *operands: Any) -> Any:
         """Records an operation on symbols, and on constants of this symbol's type."""
         graph = self.graph
-        numbers = [x.number if isinstance(x, Symbol) else graph.constant(self.TYPE, x) for x in operands]
+        numbers = [number_in(graph, self.TYPE, x) for x in operands]
         if kind in ("add", "multiply", "and", "or"):
             numbers.sort()
         return result(graph, graph.pure(kind, result.TYPE, tuple(numbers)))
@@ -169,6 +169,15 @@ class Index(Symbol):
     __radd__, __rmul__ = __add__, __mul__
 
 
+def number_in(graph: Graph, type: Type, x: Any) -> int:
+    """The place in that graph of a symbol, or of a constant of that type."""
+    if not isinstance(x, Symbol):
+        return graph.constant(type, x)
+    if x.graph is not graph:
+        raise Untraceable("it uses a value from an earlier call, so it must keep a memory")
+    return x.number
+
+
 def real(x: Any) -> Real:
     """As a `Value` or a float."""
     if isinstance(x, Value):
@@ -186,7 +195,7 @@ def where(mask: Mask, yes: Real, no: Real) -> Real:
     if isinstance(yes, np.ndarray) or isinstance(no, np.ndarray):
         return np.frompyfunc(lambda one, other: where(mask, one, other), 2, 1)(yes, no)
     graph = mask.graph
-    choices = [x.number if isinstance(x, Value) else graph.constant("real", x) for x in (real(yes), real(no))]
+    choices = [number_in(graph, "real", x) for x in (real(yes), real(no))]
     return real(yes) if choices[0] == choices[1] else Value(graph, graph.pure("where", "real", (mask.number, *choices)))
 
 

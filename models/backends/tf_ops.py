@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from warehouse.stopwatch import spent
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # XLA does the work, and oneDNN prints a banner
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several ranks may share a GPU
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # several inference servers may share a GPU
 
 
 @contextmanager
@@ -48,6 +48,8 @@ with _quick_import(), _without_optional_libraries(), spent("startup"):
 
 __all__ = ["TENSORFLOW", "Compiled", "tf"]
 
+with suppress(RuntimeError):  # the user's code has begun to use TensorFlow, and keeps its devices
+    tf.config.set_visible_devices([], "GPU")  # or every worker would send its small calls to one card
 tf.get_logger().setLevel("ERROR")  # it takes several nodes' compiling their updates for one that is traced too often
 
 

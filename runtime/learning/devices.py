@@ -69,27 +69,22 @@ def has_gpu(env: Env) -> bool:
     return bool(run.record.remembered["gpu"])
 
 
-def cards_for(context: Context, env: Env, other_obstacle: str = "") -> Cards:
-    """The workers that are to train on a card each, or none. It says which device it takes, where there is a choice."""
+def cards_for(context: Context, env: Env, other_obstacle: str = "") -> tuple[Cards, str]:
+    """The workers that can train on a card each, and its kind. If a card is there and goes unused, it says why."""
     if (device := context.run.options.device) == "cpu" or (device == "auto" and not env.steps_are_cheap):
-        return {}
+        return {}, ""
     hosts = context.worker_pool().map(_of_this_host, range(context.workers), {}, lambda _: None)
     taken, cards = Counter[str](), {}
     for worker, (host, found, _) in enumerate(hosts):
         if taken[host] < len(found):
             cards[worker], taken[host] = taken[host], taken[host] + 1
-    if not cards:
-        if device == "cuda":
-            raise _refusal(hosts[0][0], hosts[0][2])
-        if hosts[0][2] != cuda_driver.NO_DRIVER:
-            console.say(f"{context.name}: training on the CPU, since {hosts[0][2]}")
-    elif why := other_obstacle or obstacle(env):
+    if not cards and device == "cuda":
+        raise _refusal(hosts[0][0], hosts[0][2])
+    if not (why := (other_obstacle or obstacle(env)) if cards else hosts[0][2]):
+        return cards, hosts[min(cards)][1][0].name
+    if why != cuda_driver.NO_DRIVER:
         console.say(f"{context.name}: training on the CPU, since {why}")
-        return {}
-    else:
-        context.run.used_gpu = True
-        console.say(f"{context.name}: training on {len(cards)} × {hosts[min(cards)][1][0].name}")
-    return cards
+    return {}, ""
 
 
 def _refusal(host: str, why: str) -> InputError:

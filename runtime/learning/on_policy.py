@@ -26,7 +26,7 @@ SMALLEST_STAGE = 0.2  # the least share of `sized_for` that counts as one of its
 
 @dataclass(frozen=True, kw_only=True)
 class OnPolicySettings(BatchSettings):
-    collection: Literal["pipelined", "sequential", "free"] = "pipelined"
+    collection: Literal["pipelined", "sequential"] = "pipelined"
     train_step_per_epoch: Count | None = None  # passes over a batch; unset, what suits the engine and the budget
     minibatch_size: Count | None = None  # in steps; unset, likewise
     sized_for: Count | None = None  # the total budget of a training in stages, from which default sizes are chosen
@@ -48,7 +48,7 @@ class OnPolicyLearner(BatchLearner[S]):
         budget = settings.sized_for or settings.steps
         if not SMALLEST_STAGE * budget <= settings.steps <= budget:  # the user has given this stage another budget
             budget = settings.steps
-        self._cards = cards = devices.cards_for(context, env, self.kept_from_gpu(settings))
+        cards, card_name = devices.cards_for(context, env, self.kept_from_gpu(settings))
         count, size = settings.rollout_per_epoch, settings.shard_size
         if count is None:
             shards, usual_size = sizes.default_shards(env, context.workers, budget, len(cards))
@@ -66,11 +66,13 @@ class OnPolicyLearner(BatchLearner[S]):
             "minibatch_size", sizes.minibatch_size(env, count)
         )
         sequence_len = env.spaces.steps_for(settings.sequence_len) if has_memory else 1
-        if cards and count % (WARP * len(cards)):
-            console.say(
-                f"{context.name}: on the CPU after all, since {count} robots are not a multiple of {WARP} for each card"
-            )
-            self._cards = cards = {}
+        if cards and count % (whole := WARP * len(cards)):
+            console.say(f"{context.name}: training on the CPU, since {count} robots are not a multiple of {whole}")
+            cards = {}
+        elif cards:
+            console.say(f"{context.name}: training on {len(cards)} × {card_name}")
+            context.run.used_gpu = True
+        self._cards = cards
         shape = BatchShape.of(env, count, length, sequence_len, count // len(cards) if cards else size)
         self.frozen = actor.weights_of(settings.freeze)
         if self.frozen == set(actor.weights):

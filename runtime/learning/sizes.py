@@ -28,7 +28,7 @@ def default_shards(env: Env, workers: int, steps: int, cards: int = 0) -> tuple[
     best = min(max(2 ** int(math.log2(allowed / (2 if env.randomization else 1))), fewest), enough)
     robots = max(best, min(fair * workers, allowed))
     shards = min(workers * math.ceil(robots / workers / largest), robots // smallest)
-    return shards, 16 * round(robots / shards / 16)  # whole groups of lanes
+    return shards, 32 * round(robots / shards / 32)  # whole groups of lanes, on a GPU too
 
 
 def shard_size_for(env: Env, environments: int) -> int:

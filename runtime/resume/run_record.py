@@ -92,7 +92,6 @@ class RunRecord:
             self.sources = Sources(source, stored["sources"])
         except (KeyError, TypeError) as error:
             raise DamagedError(f"{experiment.record} is damaged: {error}") from None
-        self.remembered: dict[str, Any] = stored.get("remembered", {})
         before, now = Path(stored["pipeline"]), Path(command["pipeline"])
         if before.name != now.name:
             self.sources.edits[before.stem] = f"the pipeline was {before}, and is now {now}"
@@ -104,6 +103,7 @@ class RunRecord:
         if redo_from is not None and redo_from not in (names := [node.name for node in self.nodes]):
             raise unknown("node", redo_from, names, f"for --from in the experiment {experiment.name}")
 
+        self.remembered: dict[str, Any] = {} if self._redo_at == 0 else stored.get("remembered", {})
         self._command, self._assigned = command, upgrade.assigned(command["assignments"])
         inherited = [node for node in self.nodes[: self._redo_at] if node.is_inherited]
         kept = upgrade.kept_arguments(stored, command) if inherited else stored.get("kept", {})

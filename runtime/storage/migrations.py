@@ -64,6 +64,8 @@ def upgraded_run(stored: dict[str, Any]) -> dict[str, Any]:
         stored.setdefault("remembered", {}).setdefault("memory", "lstm")
     for node in stored["nodes"]:
         node["origin"] = {"trotline": "format 1", "assignments": stored["assignments"]}
+        if "collection" in (arguments := node["arguments"]) and "train_step_per_epoch" in arguments:  # on-policy
+            arguments |= {"optimiser": "adam", "collection": arguments["collection"].replace("free", "pipelined")}
     return stored
 
 

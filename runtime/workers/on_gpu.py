@@ -13,6 +13,7 @@ from environments.legged.stepping.pooled import PooledStep
 from environments.outcomes import Outcomes
 from models.backends.jax_ops import JAX, Noise, jax, jnp
 from models.backends.ops import Ops, Tensor
+from models.errors import InputError
 from models.normalizer import normalized
 from runtime.health.liveness import alive
 from runtime.workers.behaviour import Behaviour
@@ -22,7 +23,8 @@ from trotline_tracer.in_jax import InJax
 from trotline_tracer.record import LaneRecord, Record
 from warehouse.stopwatch import spent
 
-POOL, RENEWED = 1024, 128  # starts in the pool, and how many of them are new in each rollout
+PLATFORM = "gpu"  # of JAX
+POOL, RENEWED = 1024, 256  # starts in the pool, and how many of them are new in each rollout
 
 
 class _Scaling(NamedTuple):
@@ -35,16 +37,24 @@ class _Scaling(NamedTuple):
         return normalized(xp, x, self.mean, self.gain)
 
 
+def _device(card: int) -> Any:
+    try:
+        return jax.local_devices(backend=PLATFORM)[card]
+    except RuntimeError as error:  # left to itself, JAX would go on with the CPU
+        raise InputError(f"JAX cannot use the GPU. Mend that, or add --device cpu. It says: {error}") from None
+
+
 class GpuCollector:
     """As `Collector`. While the card runs, the host makes new starts and books the episodes of the rollout before."""
 
     def __init__(self, env: Env, shape: BatchShape, rng: np.random.Generator, mix: SamplingMix, card: int) -> None:
         self._env, self._shape, self._mix = cast(LeggedConfig, env), shape, mix
-        (self._world_rng, self._rng), self._device = rng.spawn(2), jax.local_devices()[card]
+        (self._world_rng, self._rng), self._device = rng.spawn(2), _device(card)
         jax.config.update("jax_default_device", self._device)
         self._step = PooledStep(self._env, POOL, RENEWED, self._world_rng)
         self._ledger = Ledger(env, shape.shard_size, self._world_rng, mix)
-        self._tests = np.zeros(POOL, BOUNDARY_TEST)  # of the starts in the pool
+        self._numbers, self._made = np.zeros(POOL, int), 0  # of the starts in the pool, in the order of their making
+        self._tests = np.zeros(2 * POOL, BOUNDARY_TEST)  # by those numbers, for as long as a start may be unbooked
         self._carried: tuple | None = None  # the state, the observation and the actor's memory
         self._program: Any = None
         self._unbooked: tuple | None = None
@@ -75,11 +85,11 @@ class GpuCollector:
         with spent("task"):
             outcomes, began = self._book(*self._unbooked) if self._unbooked else (Outcomes(), np.zeros(0))
             finished, oldest_running = ledger.take_tests()
-            tests = self._tests.copy()
+            starts = self._numbers.copy()
             self._renew()
         with spent("physics"):
             told = jax.device_get(told)
-        self._unbooked = told, tests, version
+        self._unbooked = told, starts, version
         terms = dict(zip(self._step.shard.task_step.rewards, told["terms"].tolist(), strict=True))
         if not told["is_finite"]:
             refuse(
@@ -122,7 +132,7 @@ class GpuCollector:
                 places := self._world_rng.integers(POOL, size=count), self._world_rng
             )
             ledger.cohort, ledger.now = version, version * self._shape.rollout_len
-            ledger.begin(np.arange(count), self._tests[places])
+            ledger.begin(np.arange(count), self._take_tests(self._numbers[places]))
             ledger.stagger(lambda rows: self._step.shard.shorten(record, rows))
             self._carried = (
                 self._kernel.state_of(record.buffer),
@@ -167,9 +177,17 @@ class GpuCollector:
 
     def _renew(self) -> None:
         values, tests = self._ledger.drawn(RENEWED)
-        self._tests[self._step.renew(values)] = tests
+        numbers, self._made = (self._made + np.arange(RENEWED)) % len(self._tests), self._made + RENEWED
+        self._numbers[self._step.renew(values)], self._tests[numbers] = numbers, tests
 
-    def _book(self, told: dict[str, np.ndarray], tests: np.ndarray, version: int) -> tuple[Outcomes, np.ndarray]:
+    def _take_tests(self, numbers: np.ndarray) -> np.ndarray:
+        """A start tests a bound only the first time that it is taken, since its copies would tell little more."""
+        tests, is_copy = self._tests[numbers], np.ones(len(numbers), bool)
+        is_copy[np.unique(numbers, return_index=True)[1]] = False
+        tests["bound"][is_copy] = self._tests["bound"][numbers] = -1
+        return tests
+
+    def _book(self, told: dict[str, np.ndarray], starts: np.ndarray, version: int) -> tuple[Outcomes, np.ndarray]:
         """The outcomes that a rollout has to report, and the steps at which those episodes began."""
         ledger, shard, outcomes, began = self._ledger, self._step.shard, [], []
         ledger.cohort, ledger.now = version, version * self._shape.rollout_len
@@ -179,5 +197,5 @@ class GpuCollector:
             )
             outcomes.append(ledger.book(reward, rows, lambda: shard.outcomes_of(at_end), shard.scores))
             began.append(ledger.reported_began)
-            ledger.begin(rows, tests[told["place"][t, rows].astype(int)])
+            ledger.begin(rows, self._take_tests(starts[told["place"][t, rows].astype(int)]))
         return Outcomes.joined(outcomes), np.concatenate(began)

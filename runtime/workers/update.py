@@ -43,8 +43,9 @@ class Plan:
 
     @property
     def minibatch_count(self) -> int:
-        """In a pass. Each minibatch has as many sequences from every shard, and a pass drops what is left over."""
-        return min(max(round(self.shape.steps / self.minibatch_size), 1), self.shape.sequences)
+        """In a pass. Each minibatch has as many sequences from every shard, and less than one is left over."""
+        sequences, wanted = self.shape.sequences, max(round(self.shape.steps / self.minibatch_size), 1)
+        return sequences // max(sequences // wanted, 1)
 
     def minibatches(self, epoch: int, shards: Sequence[int]) -> np.ndarray:
         """(passes, count, shards, size): which of each shard's sequences each minibatch has."""

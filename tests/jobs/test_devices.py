@@ -23,6 +23,7 @@ def pipeline(engine: str = "compiled"):
 @pytest.fixture
 def with_card(project, monkeypatch):
     project.write("small.py", PIPELINE)
+    monkeypatch.setattr("runtime.workers.on_gpu.PLATFORM", "cpu")
     monkeypatch.setattr(devices, "usable_cards", lambda: ([Card("stand-in", 16, (8, 0), (12, 4))], ""))
 
 

@@ -43,7 +43,7 @@ def ask():
 def pipeline():
     env = nodes.gym_env("toy_env:Toy-v0")
     actor = nodes.simple_actor(env, hidden=(4,))
-    for way in ("sequential", "pipelined", "free"):
+    for way in ("sequential", "pipelined"):
         actor = nodes.train_ppo(actor, env, name=way, collection=way, epoch_nb=4, rollout_len=4, critic_hidden=(4,))
     return ask()
 """,
@@ -52,7 +52,7 @@ def pipeline():
     assert project.summary()["result"] == {"trainer": False, "workers": [True, True]}
     for rank in project.summary()["ranks"]:
         assert (rank["seconds"].get("update", 0) > 0) == (rank["role"] == "worker")
-    assert project.node("free")["env_steps"] == 4 * 16 * 4
+    assert project.node("pipelined")["env_steps"] == 4 * 16 * 4
 
 
 EXTENDED = """

@@ -181,10 +181,10 @@ def test_an_interrupted_node_goes_on_with_its_recorded_settings(project, release
     command = command_of(released(FIRST, "sim2real"))
 
     def stop(context, actor, env, settings):
-        raise SystemExit((env.engine, settings.gamma, settings.gae_lambda, settings.minibatch_size))
+        raise SystemExit((env.engine, settings.gamma, settings.gae_lambda, settings.minibatch_size, settings.optimiser))
 
     monkeypatch.setattr("nodes.training.PPO", stop)
-    with pytest.raises(SystemExit, match=r"'pybullet', 0\.98, 0\.85, 512"):
+    with pytest.raises(SystemExit, match=r"'pybullet', 0\.98, 0\.85, 512, 'adam'"):
         train_here(**command)
 
 

@@ -67,7 +67,7 @@ class TaskStep:
         s.update(endings=endings)
         self.scores.add(s, state)
 
-        updated = {name: update(state) for name, update in self._updates().items()}
+        updated = {name: 1.0 * update(state) for name, update in self._updates().items()}
         s.update(**{f"variable/{name}": value for name, value in updated.items()})
         self.commands.advance(s)
         return {
@@ -95,9 +95,14 @@ class TaskStep:
         for name, each in task.variables.items():
             if isinstance(each, Variable):
                 first[name] = _first_values(name, each, variables.get(name, each.initial), count)
-        state = self.state(s, first)
+        state = self.state(s, dict(first))
         for name, accumulator in self._accumulators().items():
-            first[name] = np.zeros(np.shape(accumulator.term(state)))
+            try:
+                first[name] = np.zeros(np.shape(accumulator.term(state)))
+            except KeyError as error:
+                if error.args[0] not in self._accumulators():
+                    raise
+                raise InputError(f"the accumulator {name} reads {error}. Only a Variable can read one.") from None
         s.update(**{f"variable/{name}": value for name, value in first.items()})
 
     def state(self, s: Fields, variables: Mapping[str, np.ndarray] | None = None) -> State:

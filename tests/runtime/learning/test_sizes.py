@@ -10,6 +10,8 @@ from environments.robots.load import load_robot
 from environments.tasks import walk
 from pipelines.robust import fine_tuning
 from runtime.learning import sizes
+from runtime.workers.rollouts import BatchShape
+from runtime.workers.update import Plan
 
 
 @pytest.mark.parametrize(
@@ -18,7 +20,7 @@ from runtime.learning import sizes
         (False, 3_000_000, 2, (2, 1024, 8, 2, 4096)),
         (True, 1_000_000, 2, (2, 128, 16, 2, 512)),
         (True, 5_000_000, 1, (2, 1024, 16, 1, 4096)),
-        (True, 5_000_000, 6, (6, 336, 16, 1, 4032)),
+        (True, 5_000_000, 6, (6, 352, 16, 1, 4224)),
         (True, 5_000_000, 32, (32, 128, 16, 1, 8192)),
         (True, 5_000_000, 254, (65, 64, 16, 1, 8320)),
         (True, 20_000_000, 254, (254, 64, 16, 1, 32512)),
@@ -34,6 +36,13 @@ def test_the_table_of_the_manual(adr, steps, workers, expected):
     )
     assert (shards, size, *rest) == expected
     assert sizes.default_shards(replace(env, engine="pybullet"), 62, steps) == (62, 32)
+
+
+@pytest.mark.parametrize("shards", [2, 11, 17, 22, 64])
+def test_a_pass_uses_nearly_every_sequence_once_however_many_shards_there_are(shards):
+    plan = Plan(None, BatchShape(shards, 32, 16, 16), 1, 1, 512, frozenset(), 0, "node")
+    chosen = plan.minibatches(0, [0]).ravel()
+    assert len(set(chosen)) == len(chosen) >= 30
 
 
 # A built-in pipeline whose first training stores an empty checkpoint and stops, once its sizes are chosen.

@@ -19,16 +19,17 @@ from environments.skills import climb
 from environments.tasks import Reward, walk
 from models.actor import new_actor, visible_groups
 from models.backends.jax_ops import jax
-from models.errors import NonFiniteError
+from models.errors import InputError, NonFiniteError
 from models.networks import Mlp
 from runtime.learning import devices
+from runtime.workers import on_gpu
 from runtime.workers.behaviour import Sampling
 from runtime.workers.on_gpu import GpuCollector
 from runtime.workers.rollouts import BatchShape
 from trotline_tracer import cuda, cuda_driver
 from trotline_tracer.cuda_driver import Card, DriverError
 from trotline_tracer.in_jax import InJax
-from trotline_tracer.jit import Jit
+from trotline_tracer.jit import Jit, Trace
 
 A1, ROBOTS = load_robot("a1"), 64
 
@@ -48,6 +49,11 @@ def collector_and_behaviour(env, seed=0):
     actor = new_actor(env.spaces, Mlp((16,), "elu"), visible_groups(env.spaces, True), rng, -2.0)
     collector = GpuCollector(env, BatchShape(1, ROBOTS, 16), np.random.default_rng(seed), UNIFORM, 0)
     return collector, Sampling(actor, 0.0, ROBOTS)
+
+
+@pytest.fixture(autouse=True)
+def platform(monkeypatch):
+    monkeypatch.setattr(on_gpu, "PLATFORM", jax.default_backend())
 
 
 @pytest.fixture(params=["cpu", "gpu"])
@@ -99,6 +105,26 @@ def test_rollouts_join_up_and_report_every_episode_and_follow_the_seed():
     mean = np.mean([act(np.asarray(first.observation[3]), behaviour.start(ROBOTS))[0] for _ in range(200)], axis=0)
     assert np.std(first.records["sample"][3] - mean) == pytest.approx(np.exp(-2.0), rel=0.1)
     np.testing.assert_array_equal(collector_and_behaviour(env)[0].collect(behaviour, 0).reward, first.reward)
+
+
+def test_a_start_that_is_taken_many_times_is_one_boundary_test(monkeypatch):
+    monkeypatch.setattr(on_gpu, "POOL", 8)
+    monkeypatch.setattr(on_gpu, "RENEWED", 2)
+    collector, behaviour = collector_and_behaviour(describe(A1, "compiled", brief, adr=True))
+    rollouts = [collector.collect(replace(behaviour, test_prob=1.0), version) for version in range(5)]
+    assert sum(len(each.outcomes) for each in rollouts) == 6 * ROBOTS
+    assert 8 < sum(len(each.tests) for each in rollouts) <= 8 + 3 * 2
+
+
+def test_a_card_that_jax_cannot_open_is_an_error_and_not_a_slow_run(monkeypatch):
+    monkeypatch.setattr(on_gpu, "PLATFORM", "absent")
+    with pytest.raises(InputError, match="JAX cannot use the GPU"):
+        collector_and_behaviour(describe(A1, "compiled", brief))
+
+
+def test_a_remainder_divides_exactly_on_a_card_too():
+    trace = Trace(pooled(brief)[0].shard.record, lambda s: {"phase": s["steps"] % 41}, ())
+    assert b"div.rn" in cuda.ptx(trace.program)
 
 
 def test_a_reward_that_is_not_finite_is_named():

@@ -110,6 +110,7 @@ def test_a_reset_fills_variables_for_each_robot_and_the_others_start_as_declared
             r"x gets the shape \(2, 3\) for 2 robots, not \(2,\)",
         ),
         ({"x": Variable((0, 0))}, {"x": np.zeros(2)}, r"gives x the shape \(2,\) for 2 robots, not \(2, 2\)"),
+        ({"x": Accumulator(lambda s: s.variables["x"])}, None, "accumulator x reads 'x'"),
         ({"x": Variable()}, {"y": np.zeros(2)}, "variable.*y"),
     ],
 )
@@ -119,6 +120,13 @@ def test_a_malformed_variable_is_refused_by_name(variables, given, message):
 
     with pytest.raises(InputError, match=message):
         describe(A1, "compiled", lambda robot: replace(walk(robot), variables=variables, reset=reset))
+
+
+@EVERY_ENGINE
+def test_a_variable_is_a_number_even_where_its_update_gives_a_truth(engine):
+    variables = {"late": Variable(0, lambda s: s.time > 0.03)}
+    seen = played(engine, 2, variables=variables, observations={"x": lambda s: -s.variables["late"][:, None]})[1]
+    assert seen["x"].ravel().tolist() == [0, 0, -1]
 
 
 def test_bodies_are_where_mujoco_has_them_and_move_as_fast():

@@ -96,6 +96,17 @@ def test_the_whole_traced_step_equals_the_step_in_numpy(robot, task):
         np.testing.assert_allclose(traced.record["totals"], plain.record["totals"], rtol=1e-3, atol=1e-2)
 
 
+class Remembering:
+    def __init__(self, function, only_the_first=False):
+        self.function, self.only_the_first, self.before = function, only_the_first, np.zeros(0)
+
+    def __call__(self, s):
+        now = s.motion.height
+        before = self.before if self.before.shape == now.shape else now
+        self.before = before if self.only_the_first else now
+        return self.function(now, before)
+
+
 def branching(s):
     return s.motion.height if s.motion.height.min() < 0.1 else -s.motion.height
 
@@ -108,6 +119,12 @@ def branching(s):
         (lambda s: np.arange(len(s.command)) * 1.0, "depends on the others"),
         (lambda s: np.random.default_rng().random(len(s.command)), "must draw numbers or keep a memory"),
         (lambda s, calls=[]: np.full(len(s.command), float(calls.append(0) or len(calls))), "keep a memory"),
+        (Remembering(np.subtract), "keep a memory"),
+        (Remembering(np.subtract, only_the_first=True), "keep a memory"),
+        (lambda s: np.where(s.time > 2, s.motion.height - s.motion.height.mean(), 0), "depends on the others"),
+        (lambda s: np.squeeze(s.motion.position[:, 2:]), "for 1 robot it gives the shape ()"),
+        (lambda s: np.arange(11.0)[(10 * s.level).astype(int)], "on symbols it raises"),
+        (lambda s: np.arange(2.0)[s.motion.height.astype(int)], "on sample states it raises IndexError"),
         (lambda s: np.linalg.det(s.motion.rotation), "on symbols it raises"),
     ],
 )
@@ -125,6 +142,19 @@ def test_nothing_is_said_of_a_users_term_that_is_traced(capsys):
     mine = Reward(lambda s: np.exp(-np.linalg.norm(s.bodies.position[:, 3] - s.origin, axis=1)), 1.0)
     warn_of_untraced_terms(describe(A1, "compiled", lambda robot: replace(walk(robot), rewards={"mine": mine})))
     assert capsys.readouterr().err == ""
+
+
+def test_nans_are_replaced_as_numpy_does():
+    mine = Reward(lambda s: np.nan_to_num(np.sqrt(0.01 - s.time), nan=7.0), 1.0)
+    shard = started(describe(A1, "compiled", lambda robot: replace(walk(robot), rewards={"mine": mine})))
+    assert shard.untraceable() == {} and (shard.step(np.zeros((24, 12), np.float32)).reward == 7).all()
+
+
+def test_rounding_at_the_edge_of_a_stair_does_not_make_a_term_untraceable():
+    env = describe(A1, "compiled", skills.climb_with_scan)
+    for seed in range(12):
+        (shard := LeggedShard(env, 128, np.random.default_rng(seed), True)).reset(np.arange(128))
+        assert shard.untraceable() == {}
 
 
 def test_new_weights_reach_the_compiled_step_even_from_zero():
