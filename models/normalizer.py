@@ -75,7 +75,7 @@ class Normalizer:
             return self
         given = samples if isinstance(samples, Moments) else Moments.of(samples)
         mean, variance, rows = given.mean.copy(), given.variance.copy(), given.count
-        if not np.isfinite(variance if given is samples else samples).all():
+        if not np.isfinite(variance if isinstance(samples, Moments) else samples).all():
             raise NonFiniteError("a normaliser was given a value that is not finite")
         if flip:
             mean, variance = _pooled(mean, variance, flip(mean), variance[flip.order], 0.5)

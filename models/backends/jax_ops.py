@@ -32,7 +32,8 @@ if not jax.config.jax_compilation_cache_dir:
 class _Jax:
     tanh, relu, elu, sigmoid = map(staticmethod, (jnp.tanh, jax.nn.relu, jax.nn.elu, jax.nn.sigmoid))
     exp, log, sqrt, sin, cos = map(staticmethod, (jnp.exp, jnp.log, jnp.sqrt, jnp.sin, jnp.cos))
-    abs, floor, clip, minimum, mean = map(staticmethod, (jnp.abs, jnp.floor, jnp.clip, jnp.minimum, jnp.mean))
+    abs, floor, clip = staticmethod(jnp.abs), staticmethod(jnp.floor), staticmethod(jnp.clip)
+    minimum, mean = staticmethod(jnp.minimum), staticmethod(jnp.mean)
     log_softmax, stop_gradient = staticmethod(jax.nn.log_softmax), staticmethod(jax.lax.stop_gradient)
 
     def concat(self, parts: Sequence[Tensor]) -> Tensor:

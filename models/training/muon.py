@@ -24,7 +24,7 @@ class Muon:
         if flips is not None and self._is_split:
             twin, every = flips[0].order, np.arange(shape[0])
             self._rows = np.flatnonzero(every <= twin)  # one of each pair
-            self._weights = np.float32(np.where(twin == every, 0.5**0.5, 1.0))[self._rows, None]
+            self._weights = np.where(twin == every, 0.5**0.5, 1.0).astype(np.float32)[self._rows, None]
             # Each weight as a signed entry of what `direction` works out, which is (2, rows, pairs).
             is_twin, columns = (every > twin)[:, None], np.arange(shape[1])
             row = np.searchsorted(self._rows, np.minimum(every, twin))[:, None]
@@ -43,7 +43,7 @@ class Muon:
         return (alike + _BOTH * opposite).reshape(-1)[self._places] * self._signs
 
 
-_BOTH = np.float32([1, -1])[:, None, None]
+_BOTH = np.array([1, -1], np.float32)[:, None, None]
 
 
 def evened(xp: Ops, x: Tensor) -> Tensor:

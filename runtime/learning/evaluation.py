@@ -40,14 +40,14 @@ def figures_of(env: Env, outcomes: Outcomes) -> dict[str, float]:
 
 
 def play(group: tuple[int, int], actor: Actor, env: Env, seed: int, node: str) -> Outcomes:
-    """Play one episode in each environment. Counting later ones would favour short episodes."""
+    """One episode from each environment, in that order. Counting later ones would favour short episodes."""
     first, count = group
     episodes = Episodes(env, count, seeded_rng(seed, node, "evaluation", first), evaluation=True)
     columns = actor.columns(env.spaces)
     state = actor.start(count)
     run = inference.of(actor)
     playing = np.ones(count, bool)
-    outcomes = []
+    outcomes, rows = [], []
     try:
         while playing.any():
             with spent("inference"):
@@ -55,7 +55,8 @@ def play(group: tuple[int, int], actor: Actor, env: Env, seed: int, node: str) -
             step, ended = episodes.step(actor.actions.decode(NUMPY, head))
             if ended:
                 outcomes.append(ended.take(playing[step.ended]))
+                rows += np.flatnonzero(playing & step.ended).tolist()
                 playing &= ~step.ended
     finally:
         episodes.shard.close()
-    return Outcomes.joined(outcomes)
+    return Outcomes.joined(outcomes).take(np.argsort(rows))

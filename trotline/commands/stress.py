@@ -11,6 +11,8 @@ from trotline.arguments import add_results, add_trust, count
 from trotline.spawning import spawning
 from trotline.tables import table
 
+SIDE_BY_SIDE = 60  # robots. With few, NumPy's cost for each call outweighs the physics
+
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser("stress", help="find the physical parameters at which a policy breaks")
@@ -44,19 +46,22 @@ def run(arguments: argparse.Namespace) -> int:
         del levels["roughness"]
     folder = arguments.out or experiment.folder / "stress"
     outputs = Outputs("--out", folder / "stress.json", folder / "stress.png", kind="stress test", make_folder=True)
-    cases = [(engine, "", 0.0) for engine in REFERENCE_ENGINES]  # the nominal robot, which every sweep shares
-    cases += [
-        (engine, name, value) for name, values in levels.items() for value in values[1:] for engine in REFERENCE_ENGINES
+    settings = [("", 0.0), *((name, value) for name, values in levels.items() for value in values[1:])]  # nominal first
+    size = max(min(SIDE_BY_SIDE // arguments.episodes, len(settings)), 1)
+    groups = [
+        [(engine, *each) for each in settings[first : first + size]]
+        for engine in REFERENCE_ENGINES
+        for first in range(0, len(settings), size)
     ]
-    measured = {}
+    measured: dict[stress_report.Case, stress_report.Figures] = {}
     with (
         spawning() as context,
         ProcessPoolExecutor(arguments.jobs, context, import_code_of, (experiment, arguments.trust)) as pool,
     ):
-        futures = [pool.submit(stress_report.measure, actor, env, *case, arguments.episodes) for case in cases]
-        for case, future in zip(cases, futures, strict=True):
-            measured[case] = future.result()
-            console.progress(f"stress: {len(measured)}/{len(cases)} settings")
+        futures = [pool.submit(stress_report.measure, actor, env, cases, arguments.episodes) for cases in groups]
+        for cases, future in zip(groups, futures, strict=True):
+            measured |= zip(cases, future.result(), strict=True)
+            console.progress(f"stress: {len(measured)}/{sum(map(len, groups))} settings")
     report = stress_report.assemble(levels, measured, top_speed=float(env.robot.gait.command_range[0, 1]))
 
     header = {"policy": arguments.policy, "weights_sha256": actor.sha256(), "episodes": arguments.episodes}

@@ -1,17 +1,19 @@
-"""Measuring one setting of a stress test, and turning all of them into a table and a plot."""
+"""Measuring the settings of a stress test, and turning all of them into a table and a plot."""
 
 import io
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from environments.base import Shard
 from environments.legged.env import LeggedEnv
 from environments.legged.randomization_limits import physics_with
+from environments.legged.stepping.shard import LeggedShard
 from environments.legged.stress_levels import UNITS
-from environments.physics.parameters import REFERENCE_ENGINES, Engine
+from environments.physics.parameters import REFERENCE_ENGINES, WIDEST, Engine, Physics
 from models.actor import Actor
 from runtime.learning.evaluation import play
 
@@ -23,14 +25,26 @@ Case = tuple[Engine, str, float]
 Figures = dict[str, float | None]
 
 
-def measure(actor: Actor, env: LeggedEnv, engine: Engine, name: str, value: float, episodes: int) -> Figures:
-    """With `name` held at `value`, or the nominal robot where `name` is empty."""
-    physics = physics_with(env.physics, {name: value} if name else {}, env.robot, np.random.default_rng(0))
+@dataclass(frozen=True)
+class _Swept(LeggedEnv):
+    by_robot: tuple[Physics, ...] = ()
+
+    def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
+        return LeggedShard(self, count, rng, evaluation, limits=WIDEST, physics=self.by_robot)
+
+
+def measure(actor: Actor, env: LeggedEnv, cases: Sequence[Case], episodes: int) -> list[Figures]:
+    """Of cases in one engine, side by side. Each holds one parameter at a value, or is nominal if it names none."""
+    held = [
+        physics_with(env.physics, {name: value} if name else {}, env.robot, np.random.default_rng(0))
+        for _, name, value in cases
+    ]
     spaces = replace(env.spaces, groups={name: size for name, size in env.spaces.groups.items() if name != "physics"})
-    held = replace(env, engine=engine, physics=physics, spaces=spaces, randomization=None, corrections=(), level=None)
-    outcomes = play((0, episodes), actor, held, seed=0, node="stress")
-    figures = held.summarize(outcomes)
-    return {key: figures.get(key) for key in ("fall_rate", "speed_error", "return")}
+    plain = replace(env, engine=cases[0][0], spaces=spaces, randomization=None, corrections=(), level=None)
+    swept = _Swept(**vars(plain), by_robot=tuple(each for each in held for _ in range(episodes)))
+    outcomes = play((0, len(swept.by_robot)), actor, swept, seed=0, node="stress")
+    figures = [swept.summarize(outcomes.take(rows)) for rows in np.arange(len(outcomes)).reshape(len(cases), -1)]
+    return [{key: each.get(key) for key in ("fall_rate", "speed_error", "return")} for each in figures]
 
 
 def assemble(

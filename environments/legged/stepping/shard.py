@@ -1,6 +1,6 @@
 """Robots at their task, stepped together: where their episodes begin, and how they ended."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import cast
@@ -27,7 +27,10 @@ FEWEST_FOR_A_POOL = 64  # robots
 
 
 class LeggedShard(Shard):
-    """`task` takes the place of the environment's own, as in a trial. `limits` and `lanes` are as for `Simulator`."""
+    """`task` takes the place of the environment's own, as in a trial, and so does `physics`, with one for each robot.
+
+    `limits` and `lanes` are as for `Simulator`.
+    """
 
     def __init__(
         self,
@@ -38,6 +41,7 @@ class LeggedShard(Shard):
         task: Task | None = None,
         limits: Physics | None = None,
         lanes: int | None = None,
+        physics: Sequence[Physics] = (),
     ) -> None:
         self._env, self._rng, self._evaluation = env, rng, evaluation
         digest, self._task = (None, task) if task else (env.ground_sha256, env.built_task)
@@ -54,20 +58,20 @@ class LeggedShard(Shard):
         is_halved = env.randomization and not (evaluation or task.ground)  # a tile takes time to cross
         self._length = round(task.seconds * task.control_rate / (2 if is_halved else 1))
         self._clock, self._period, self._flags = 0, 1, (np.zeros(count), np.ones(count))
-        self._nominal = PhysicsBatch.of([env.physics], len(env.robot.joints))
+        self._nominal = PhysicsBatch.of(physics or [env.physics] * count, len(env.robot.joints))
         self._held = np.full((count, len(task.command.ranges)), np.nan if env.command is None else env.command)
         self._variables: Arrays = {}  # from the last reset
         self._prepared = np.zeros(0)  # the first observations of the pool's robots
 
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
         env, varied = self._env, self._env.randomization
-        physics = self._nominal.repeated(len(rows))
+        physics = self._nominal.take(rows)
         start, fields = self._origins.draw(len(rows), env.robot)
         fields["drawn"] = np.zeros((len(rows), len(varied.parameters) if varied else 0))
         if (values := as_columns(values)) and varied:
             if levels := self._task.curriculum:
                 values = narrowed(values, varied, levels.calming * fields["level"])
-            physics = drawn_physics(self._nominal, values, len(rows), self._rng)
+            physics = drawn_physics(physics.take(np.arange(1)), values, len(rows), self._rng)
             fields["drawn"] = varied.scaled(move_along_valley(physics, values, self._rng))
             spread_friction_load(physics, self._rng)
         self.simulator.reset(rows, start, physics)
