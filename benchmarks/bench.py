@@ -24,7 +24,7 @@ from runtime.storage.policy_lookup import read_actor
 from runtime.storage.policy_store import PolicyStore
 
 SCRIPT = Path(__file__).with_name("rsl_rl_peer.py")
-FIRST_SEED = 11  # neither side was tuned on these
+FIRST_SEED = 21  # neither side was tuned on these
 TRIAL_STEPS = 50_000
 # This is tuned for the same aim as the peer. The defaults aim at the quality at the end of their budget.
 QUICK = runs.CODE / "examples" / "quick_walk.py"
@@ -35,7 +35,7 @@ def measure_pair(kept: Measurements, options: Any, seed: int) -> None:
     physics = kept.once("rsl_rl-physics", lambda _: {"difference": disagreement()})
     assert physics["difference"] < 1e-6, "mujoco.batch no longer steps our task as our MuJoCo engine does"
     threads = best_threads(kept, options.rsl_rl)
-    kept.once(f"rsl_rl-defaults-{seed}", lambda folder: our_run(folder, options.ranks, "walk", seed, 10))
+    kept.once(f"rsl_rl-defaults-{seed}", lambda folder: our_run(folder, options.ranks, "walk", seed, 4))
     kept.once(f"rsl_rl-quick-{seed}", lambda folder: our_run(folder, 1, str(QUICK), seed, 4))
     asked = {"seed": seed, "steps": options.rsl_rl_steps, "tuning": {"threads": threads}}
     kept.once(f"rsl_rl-peer-{seed}", lambda folder: peer_run(folder, options.rsl_rl, asked))

@@ -1,5 +1,5 @@
 """The physics limit: how fast an engine alone steps one A1 trotting in place, and how near the Simulator comes.
-It ends with the compiled engine's rate beside MuJoCo's.
+It ends with the compiled engine's rate beside MuJoCo's, and with what the task adds to it.
 
 python benchmarks/physics_limit.py [--seconds 5] [--cores 2]
 
@@ -16,11 +16,14 @@ from unittest import mock
 
 import numpy as np
 
+from environments.legged.build import describe
+from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import CONTROL_DT, REFERENCE_ENGINES, Engine, Physics
 from environments.physics.simulator import Simulator
 from environments.physics.state import Start
 from environments.robots.load import load_robot
 from environments.robots.model import Robot
+from environments.tasks import walk
 
 EPISODE = 200  # control steps: an open-loop trot wanders, so it starts again this often
 SHARDS = {"compiled": 512, "pybullet": 32, "mujoco": 64}  # as in training
@@ -100,6 +103,26 @@ def simulator_rate(engine: Engine, seconds: float, physics: Physics) -> float:
     return steps / spent
 
 
+def task_cost(count: int = 1024) -> tuple[float, float]:
+    """µs for one randomised robot's step in the compiled engine: alone, and with the whole task, in the same motion."""
+    env, rng = describe(load_robot("a1"), "compiled", walk, adr="fixed"), np.random.default_rng(0)
+    shard, actions = LeggedShard(env, count, rng, False), np.zeros((count, 12), np.float32)
+    shard.reset(np.arange(count), env.randomization.draw(env.randomization.limits, count, rng)[0])
+    first, targets = shard.record.buffer.copy(), []
+    for _ in range(EPISODE):
+        targets.append(shard.sent(actions))
+        shard.step(actions)
+
+    def microseconds(step: Any) -> float:
+        shard.record.buffer[:], began = first, time.thread_time()
+        for each in targets:
+            step(each)
+        return 1e6 * (time.thread_time() - began) / (EPISODE * count)
+
+    pairs = [(microseconds(shard.simulator.step), microseconds(lambda _: shard.step(actions))) for _ in range(5)]
+    return tuple(map(statistics.median, zip(*pairs, strict=True)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure each engine's physics limit.")
     parser.add_argument("--seconds", type=float, default=5.0, help="for each measurement")
@@ -116,6 +139,8 @@ def main() -> None:
         pairs = [[simulator_rate(each, 1.0, physics) for each in ("compiled", "mujoco")] for _ in range(3)]
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         print(f"{label}, on one core: compiled {ours:,.0f}, mujoco {theirs:,.0f}, ratio {ours / theirs:.0f}")
+    alone, whole = task_cost()
+    print(f"µs a step: the engine alone {alone:.2f}, with the task {whole:.2f}, ratio {whole / alone:.2f}")
 
 
 if __name__ == "__main__":

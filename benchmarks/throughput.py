@@ -20,6 +20,7 @@ CASES = {
     "stairs": (climb, "fixed", (192, 96), 2, 2_000_000),
     "biped": (walk, True, (128, 64), 1, 2_000_000),
 }
+ADAM = {"train_ppo.optimiser": "adam"}  # which is all that earlier versions have
 
 
 def pipeline(case: str = "flat", robot: str = "a1", robots: int = 2048, shard: int = 1024) -> None:
@@ -47,7 +48,8 @@ def main() -> None:
             rates = {}
             for side, script in sides.items():
                 folder = options.results.resolve() / f"throughput-{case}-{side}-{time.time_ns()}"
-                runs.train(folder, options.ranks, __file__, seed, {"case": case, "robot": options.robot}, script)
+                settings = {"case": case, "robot": options.robot} | (ADAM if side == "ours" else {})
+                runs.train(folder, options.ranks, __file__, seed, settings, script)
                 rates[side] = round(runs.training_rate(folder))
             runs.show(
                 f"{case}, seed {seed}", rates | ({"ratio": rates["ours"] / rates["beside"]} if options.beside else {})

@@ -14,7 +14,7 @@ def pipeline(
     kd: Gain = None,
     scan: bool = False,
 ) -> dict[str, float]:
-    task, usual_steps = (climb_with_scan, 16_000_000) if scan else (climb, 12_000_000)
+    task, usual_steps = (climb_with_scan, 22_000_000) if scan else (climb, 12_000_000)
     env = nodes.quadruped(robot, engine=engine, task=task, calibration=calibration, kp=kp, kd=kd, adr="fixed")
     actor = nodes.simple_actor(env, blindfold=True, hidden=(192, 96))
     actor = nodes.train_ppo(
@@ -25,6 +25,7 @@ def pipeline(
         gae_lambda=0.9,
         entropy=0.003,
         final_entropy=0.0,
+        train_step_per_epoch=2 if scan else None,  # with one, it does not reach the highest steps
         eval_interval=400,
     )
     nodes.export(actor, env)
