@@ -103,11 +103,12 @@ def simulator_rate(engine: Engine, seconds: float, physics: Physics) -> float:
     return steps / spent
 
 
-def task_cost(count: int = 1024) -> tuple[float, float]:
-    """µs for one randomised robot's step in the compiled engine: alone, and with the whole task, in the same motion."""
-    env, rng = describe(load_robot("a1"), "compiled", walk, adr="fixed"), np.random.default_rng(0)
+def task_cost(adr: Any, count: int = 1024) -> tuple[float, float]:
+    """µs for one robot's step in the compiled engine: alone, and with the whole task, in the same motion."""
+    env, rng = describe(load_robot("a1"), "compiled", walk, adr=adr), np.random.default_rng(0)
     shard, actions = LeggedShard(env, count, rng, False), np.zeros((count, 12), np.float32)
-    shard.reset(np.arange(count), env.randomization.draw(env.randomization.limits, count, rng)[0])
+    varied = env.randomization
+    shard.reset(np.arange(count), varied and varied.draw(varied.limits, count, rng)[0])
     first, targets = shard.record.buffer.copy(), []
     for _ in range(EPISODE):
         targets.append(shard.sent(actions))
@@ -139,8 +140,9 @@ def main() -> None:
         pairs = [[simulator_rate(each, 1.0, physics) for each in ("compiled", "mujoco")] for _ in range(3)]
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         print(f"{label}, on one core: compiled {ours:,.0f}, mujoco {theirs:,.0f}, ratio {ours / theirs:.0f}")
-    alone, whole = task_cost()
-    print(f"µs a step: the engine alone {alone:.2f}, with the task {whole:.2f}, ratio {whole / alone:.2f}")
+    for label, adr in (("nominal", False), ("randomised", "fixed")):
+        alone, whole = task_cost(adr)
+        print(f"{label}, µs a step: the engine alone {alone:.2f}, with the task {whole:.2f}, ratio {whole / alone:.2f}")
 
 
 if __name__ == "__main__":

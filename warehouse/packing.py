@@ -7,10 +7,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+_SMALL_BYTES = 4096  # such an array costs the broker more to handle by itself than to copy
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Packed:
-    """A pickle, and beside it the memory of its arrays, which is never copied into the pickle."""
+    """A pickle, and beside it the memory of its larger arrays, which is never copied into the pickle."""
 
     data: Any
     buffers: list[Any]
@@ -49,7 +51,13 @@ def pack(value: Any, copy: bool) -> Any:
         return value
     stream = io.BytesIO()
     found: list[pickle.PickleBuffer] = []
-    _Pickler(stream, protocol=5, buffer_callback=found.append).dump(value)
+
+    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+        if not (is_small := buffer.raw().nbytes < _SMALL_BYTES):
+            found.append(buffer)
+        return is_small
+
+    _Pickler(stream, protocol=5, buffer_callback=stays_inside).dump(value)
     buffers = [bytearray(buffer.raw()) if copy else buffer.raw() for buffer in found]
     return Packed(stream.getvalue(), buffers, isinstance(value, dict))
 

@@ -8,7 +8,7 @@ BATCH_STEPS = 4096  # what an unset `rollout_len` aims for
 SHORTEST_ROLLOUT = 16  # below this, advantages lean almost wholly on the critic
 
 # Where steps are cheap:
-SHARD_SIZES = (64, 128, 1024)  # the least that is worth a core, what many workers each get, and the most
+SHARD_SIZES = (64, 128, 512, 1024)  # the least that is worth a core; a fair one; one that fills it; and the most
 ROBOTS = (256, 2048, 16_384)  # in all: the least, the most for few workers, and the most for many
 STEPS_OF_A_ROBOT = 1200  # of the budget, at least. With fewer, it learns less from each step
 FEW_STEPS = 4_000_000  # a smaller budget makes two passes over each batch
@@ -19,14 +19,14 @@ def default_shards(env: Env, workers: int, steps: int, cards: int = 0) -> tuple[
     if not env.steps_are_cheap:
         has_room = env.large_shard_size * workers * SHORTEST_ROLLOUT <= BATCH_STEPS
         return max(workers, 2), env.large_shard_size if has_room else env.shard_size
-    (smallest, fair, largest), (fewest, enough, most) = SHARD_SIZES, ROBOTS
-    if cards:
-        robots = min(max(2 ** int(math.log2(max(steps / STEPS_OF_A_ROBOT / 2 / cards, 1))), largest), most)
-        return cards * robots // largest, largest
+    (smallest, fair, full, largest), (fewest, enough, most) = SHARD_SIZES, ROBOTS
     allowed = min(max(steps // STEPS_OF_A_ROBOT, fewest), most)
     # Randomisation opens by episodes that follow each other, so unless workers need the robots, it gets half as many.
-    best = min(max(2 ** int(math.log2(allowed / (2 if env.randomization else 1))), fewest), enough)
-    robots = max(best, min(fair * workers, allowed))
+    ample = min(max(steps // STEPS_OF_A_ROBOT // (2 if env.randomization or cards else 1), fewest), most)
+    ample = 2 ** int(math.log2(ample))
+    if cards:
+        return cards * max(ample // cards // largest, 1), largest
+    robots = max(min(ample, max(enough, full * workers)), min(fair * workers, allowed))
     shards = min(workers * math.ceil(robots / workers / largest), robots // smallest)
     return shards, 32 * round(robots / shards / 32)  # whole groups of lanes, on a GPU too
 

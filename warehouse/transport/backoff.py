@@ -15,5 +15,8 @@ def client_pause(waited: float) -> float:
 
 
 def broker_pause(idle: float) -> float:
-    """A quarter of the time since the last request, up to 10 ms: each look takes a worker's core and cache."""
-    return min(max(idle / 4, _SHORTEST), 0.01 * max(idle, 1.0), LONGEST / 2)
+    """A quarter of the time since the last request, up to 2 ms at first, since workers wait for their next order.
+
+    Each look takes a worker's core and cache, so after a fifth of a second the looks thin out.
+    """
+    return min(max(idle / 4, _SHORTEST), 0.01 * max(idle, 0.2), LONGEST / 2)
