@@ -2,6 +2,7 @@
 
     apt-get install openmpi-bin iproute2 slurm-wlm munge libpmix-dev
     python benchmarks/clusters.py launchers    # one training under each launcher and across hosts: equal weights?
+    python benchmarks/clusters.py resume       # a robot whose workers are on both hosts, stopped and resumed
     python benchmarks/clusters.py slurm        # scripts/train.sbatch through each way that a job can end
     python benchmarks/clusters.py sweep        # one sweep unbroken, killed half way, and as an array: equal tables?
 
@@ -128,8 +129,25 @@ def compare_launchers(folder: Path) -> None:
             digests.add(digest)
             crossed = hosts.bytes_from_second() - before
             print(f"{name:20}weights {digest[:16]}  {crossed / 1e6:.2f} MB from the second host", flush=True)
-            assert crossed > 200_000 or "two_hosts" not in name, "the rollouts went round the link"
+            assert crossed > 200_000 or "two_hosts" not in name, "the messages went round the link"
     assert len(digests) == 1, "the weights differ"
+
+
+def resume_across_hosts(folder: Path) -> None:
+    """The fifth rank is on the first host again, so every gradient crosses the link."""
+    results = folder / "results"
+    with two_hosts(folder, hidden=results) as hosts:
+        command = [*hosts.mpich(), "-n", "5", *TRAIN, "exp", "--pipeline=walk", f"--results={results}"]
+        command += ["--set=steps=1000000", "--checkpoint-interval=1"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+            wait_until(lambda: any(results.glob("exp/models/train_ppo/checkpoint-*")))
+            (results / "exp/inbox").mkdir(exist_ok=True)
+            (results / "exp/inbox/stop").touch()
+        assert job.returncode == 0 and "resuming at" in (output := output_of(*command))
+        summary = json.loads((results / "exp/summary.json").read_text())
+        assert {rank["host"] for rank in summary["ranks"] if rank["seconds"].get("update")} == set(ADDRESSES)
+        print(next(line for line in output.splitlines() if "resuming at" in line), summary["result"], sep="\n")
+        print(f"{hosts.bytes_from_second() / 1e6:.0f} MB from the second host")
 
 
 SLURM_CONF = """
@@ -315,7 +333,7 @@ def try_sweep(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    trials = {"launchers": compare_launchers, "slurm": try_slurm, "sweep": try_sweep}
+    trials = {"launchers": compare_launchers, "resume": resume_across_hosts, "slurm": try_slurm, "sweep": try_sweep}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trial", choices=trials)
     trial = trials[parser.parse_args().trial]
