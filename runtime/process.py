@@ -17,6 +17,7 @@ from models.errors import StorageError
 from runtime import console, resources
 from runtime.failures import Failure, Interrupted
 from runtime.health import liveness, monitor
+from runtime.health.witness import Witness
 from runtime.options import Options
 from runtime.ranks import RankLayout
 from runtime.signals import Signals
@@ -55,12 +56,15 @@ class Process:
         self._worker_node: str | None = None
         self._broker = threading.Thread(target=self._serve, daemon=True)
         self._ending = threading.Lock()
+        self._witness = Witness(options.experiment)
         signals.impatient = world.size == 1
         os.environ["TF_NUM_INTRAOP_THREADS"], os.environ["TF_NUM_INTEROP_THREADS"] = str(options.threads), "1"
 
     def run(self) -> NoReturn:
         """Roles that the job has too few ranks for run as threads beside the warehouse."""
         world, layout = self._world, self._layout
+        if world.size > 1:
+            self._witness.watch(world.rank, layout.role(world.rank)[0])
         for role, ranks in (("learner", layout.learner_ranks), ("worker", range(2, 2 + layout.workers))):
             if len(ranks) > 1 and world.rank in ranks:
                 groups.join(role, world.group(ranks, resources.is_crowded(layout.ranks - 2)))
@@ -189,6 +193,7 @@ class Process:
         """End the job from the trainer's process, from whichever thread comes first."""
         self._ending.acquire()
         warehouse.on_wait(None)
+        self._witness.dismiss()
         failure = self._failure
         if self._trainer and not failure:
             try:
@@ -220,6 +225,7 @@ class Process:
     def _abort(self, failure: Failure) -> None:
         if not self._over:
             console.error(failure.message)
+            self._witness.dismiss()
             self._world.abort(failure.status)
 
     def _leave(self) -> NoReturn:
@@ -228,6 +234,7 @@ class Process:
         self._exit(0)
 
     def _exit(self, status: int) -> NoReturn:
+        self._witness.dismiss()
         self._world.close()
         with suppress(OSError):
             sys.stdout.flush()

@@ -1,5 +1,7 @@
 """Workers that learn together, further learners and inference servers, in real jobs."""
 
+import re
+
 import pytest
 
 from runtime.storage import codec
@@ -47,13 +49,13 @@ def test_a_worker_that_is_lost_in_an_exchange_is_named_and_the_run_resumes(proje
         "--set epochs=100000 --stall-timeout 6 --checkpoint-interval 0.2",
         {"n": 4, "pipeline": "roles.py"},
     )
-    job = project.start(command, cold=mishap == "die", **options)  # the launcher names the process that it started
+    job = project.start(command, cold=mishap == "die", **options)  # where the launcher kills the other ranks
     job.until(lambda: any(node["env_steps"] > 256 for node in project.summary().get("nodes", ())))
-    shown, pid = project.node("train_ppo")["env_steps"], project.pid(3)
+    shown = project.node("train_ppo")["env_steps"]
     (project.folder / mishap).touch()
     output = job.finish("failure").output
-    assert f"pid {pid}" in output.lower() and "rank 2" not in output, output
-    assert mishap == "die" or ("rank 3 (worker on" in output and "in sum_until_a_mishap" in output)
+    assert re.findall(r"rank \d \(\w+", output) == ["rank 3 (worker"], output
+    assert ("was killed" if mishap == "die" else "in sum_until_a_mishap") in output
     (project.folder / mishap).unlink()
     saved = Checkpoints(project.exp / "models/train_ppo").load()["env_steps"]
     assert saved >= (shown if mishap == "hang" else 128)  # a death ends the job at once
