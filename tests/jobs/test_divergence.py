@@ -59,9 +59,9 @@ def test_ppo_on_two_learners_undoes_a_change_too(project):
     project.write(
         "wild.py",
         """
-import nodes, ppo.learner
+import nodes, ppo.settings
 
-ppo.learner.linear_schedule = lambda first, last, progress: first * 1e30 if first > 1 else first
+ppo.settings.linear_schedule = lambda first, last, progress: first * 1e30 if first > 1 else first
 
 def pipeline():
     env = nodes.gym_env("toy_env:Toy-v0")
