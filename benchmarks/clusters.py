@@ -143,7 +143,9 @@ def resume_across_hosts(folder: Path) -> None:
             wait_until(lambda: any(results.glob("exp/models/train_ppo/checkpoint-*")))
             (results / "exp/inbox").mkdir(exist_ok=True)
             (results / "exp/inbox/stop").touch()
-        assert job.returncode == 0 and "resuming at" in (output := output_of(*command))
+        assert job.returncode == 0
+        output = output_of(*command)
+        assert "resuming at" in output
         summary = json.loads((results / "exp/summary.json").read_text())
         assert {rank["host"] for rank in summary["ranks"] if rank["seconds"].get("update")} == set(ADDRESSES)
         print(next(line for line in output.splitlines() if "resuming at" in line), summary["result"], sep="\n")

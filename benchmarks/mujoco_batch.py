@@ -1,6 +1,7 @@
 """The `walk` pipeline's task on `mujoco.batch`, for rsl_rl to train on. Run it to compare it with our MuJoCo engine."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -62,9 +63,14 @@ class BatchBackend:
         self._single.close()
 
 
+def with_ideal_motors(robot: Robot) -> Robot:
+    """They keep their torque at any speed, so MuJoCo's own actuators can drive them, which is its fastest way."""
+    return replace(robot, actuator=replace(robot.actuator, corner_speed=np.full(len(robot.joints), np.inf)))
+
+
 def walking_env() -> LeggedEnv:
     """What `--pipeline walk` trains on by default, but in MuJoCo."""
-    return describe(with_gains(load_robot("a1"), None, None, True), "mujoco", walk)
+    return describe(with_ideal_motors(with_gains(load_robot("a1"), None, None, True)), "mujoco", walk)
 
 
 def batched_episodes(env: LeggedEnv, count: int, seed: int) -> Episodes:

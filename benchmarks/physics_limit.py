@@ -15,6 +15,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from mujoco_batch import with_ideal_motors
 
 from environments.legged.build import describe
 from environments.legged.stepping.shard import LeggedShard
@@ -46,7 +47,7 @@ def stand(simulator: Simulator, physics: Physics) -> None:
 
 def bare_rate(engine: Engine, seconds: float) -> float:
     """Control steps/s of `stepSimulation` or `mj_step` alone, timed as the Simulator calls it."""
-    simulator = Simulator(load_robot("a1"), engine, 1, np.random.default_rng(0))
+    simulator = Simulator(with_ideal_motors(load_robot("a1")), engine, 1, np.random.default_rng(0))
     module, name = __import__(engine), "stepSimulation" if engine == "pybullet" else "mj_step"
     advance, clock = getattr(module, name), time.perf_counter
     spent = 0.0
@@ -87,7 +88,7 @@ def _together(ready: Any, engine: Engine, seconds: float) -> float:
 def simulator_rate(engine: Engine, seconds: float, physics: Physics) -> float:
     """Control steps/s of a shard's `step` and `sense`, resets included."""
     count = SHARDS[engine]
-    simulator = Simulator(load_robot("a1"), engine, count, np.random.default_rng(0))
+    simulator = Simulator(with_ideal_motors(load_robot("a1")), engine, count, np.random.default_rng(0))
     stand(simulator, physics)
     targets = trot(simulator.robot, EPISODE)[:, None].repeat(count, axis=1)
     simulator.step(targets[0])  # the first step compiles

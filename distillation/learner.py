@@ -18,6 +18,7 @@ from runtime.pipeline.context import Context
 class Distillation(OnPolicyLearner[DistillSettings]):
     """The student takes over the teacher's critic, ranges and exploration noise, for PPO to go on with."""
 
+    SEEKS_REWARD = False
     LIVE = ("learning_rate", "final_rate_share", "latent_weight", "max_grad_norm", "adr_test_prob")
 
     def __init__(self, context: Context, student: Actor, teacher: Actor, env: Env, settings: DistillSettings) -> None:
@@ -29,6 +30,7 @@ class Distillation(OnPolicyLearner[DistillSettings]):
             critic=teacher.critic,
             ranges=teacher.ranges,
             levels=teacher.levels,
+            multipliers=teacher.multipliers,
         )
         if settings.copy_layers:
             student = with_action_layers(student, teacher, env.spaces)

@@ -182,6 +182,10 @@ class Env(ABC):
         """Those of `levels`, each with its share of the episodes."""
         return {}
 
+    def constraints(self) -> dict[str, float]:
+        """The terms of the reward whose weights find themselves, each with the most that it may cost in the mean."""
+        return {}
+
     def signals(self) -> Signals:
         raise InputError("this environment cannot be compared with a real machine.")
 

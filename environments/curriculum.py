@@ -1,4 +1,4 @@
-"""Curricula: training that grows harder as the policy learns. One is `Bounds` in `adr.py`, and one `LevelCurriculum`.
+"""Curricula: training that grows harder as the policy learns. Others are in `adr.py` and `constraints.py`.
 
 The trainer alone keeps a curriculum, and sends how far it has come with each actor. Workers draw their episodes from
 that. So it is saved with every checkpoint, and does not depend on how many workers there are.
@@ -23,6 +23,7 @@ class Feedback(NamedTuple):
     outcomes: Outcomes
     tests: Sequence[np.ndarray]  # ADR's boundary tests
     oldest_running: int  # the first cohort of tests that may not have ended yet
+    terms: Mapping[str, float] = {}  # the mean of each weighted reward term
 
 
 class Curriculum(ABC):

@@ -37,6 +37,7 @@ class Actor:
     levels: dict[str, float] = field(default_factory=dict)  # that a curriculum has reached, by terrain type
     control_rate: float = USUAL_RATE  # as in the spaces that it was trained in
     gait: str = ""  # of the controller that it was last trained with, where that is known
+    multipliers: dict[str, float] = field(default_factory=dict)  # on the weights of the task's constraints
 
     def head(self, xp: Ops, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The action distribution's head and the next state, from the actor's raw inputs side by side."""

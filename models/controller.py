@@ -8,18 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.backends.ops import Ops, Tensor
+from models.backends.ops import NUMPY, Ops, Tensor
 
 RAMP_SECONDS = 0.2  # for the trot to fade in or out
 DEAD_ZONE = 0.02  # a command whose components sum to less, in absolute value, means "stand"
 ACTION_LIMIT = 4.0
+STEERING_GAIN = 0.5  # rad/s that are added to the yaw rate, for each rad of turn that is owed
+MOST_OWED = 0.15  # rad, so that a robot which was held or pushed round does not turn all the way back
 
 
 @dataclass(frozen=True)
 class Controller:
     """Two sets of legs take turns, as in a trot.
 
-    Its state is (phase in cycles, share of the gait in use, last action, eased command), at first zero.
+    Its state is (phase in cycles, share of the gait in use, last action, any turn owed, eased command), at first zero.
     Arrays are float32, and by joint unless stated.
     """
 
@@ -40,13 +42,18 @@ class Controller:
     roll_by: np.ndarray | None = None  # with wheels: (commands, joints), the speeds at which they follow a command
     driven: np.ndarray | None = None  # with joints that their motors hold: 0 at those, and 1 at the others
     stops: np.ndarray | None = None  # where `lower` or `upper` is past a joint's stop: (2, joints), the part within
+    smooth: bool = False  # as in `Trot`, like the next
+    slow_lift: float = 1.0
+    pace_by: np.ndarray | None = None  # with a `slow_lift`: (commands, 1), 1 over the largest of each command
+    carry: np.ndarray | None = None  # with soft gains: (legs, joints), the load that a swinging leg hands to the others
+    steer: np.ndarray | None = None  # if it steers: (1, commands), 1 at the yaw rate
 
     @property
     def state_size(self) -> int:
-        return 2 + len(self.default_pose) + len(self.moves)
+        return 2 + len(self.default_pose) + (self.steer is not None) + len(self.moves)
 
     def last_action(self, state: Tensor) -> Tensor:
-        return state[:, 2 : -len(self.moves)]
+        return state[:, 2 : 2 + len(self.default_pose)]
 
     def eased(self, xp: Ops, command: Tensor, state: Tensor) -> Tensor:
         """The command that the actor follows. Given a sudden reversal as it is, a robot lunges, and may trip."""
@@ -60,19 +67,31 @@ class Controller:
     def observe(self, xp: Ops, command: Tensor, state: Tensor) -> dict[str, Tensor]:
         """The observation groups that come from the controller."""
         command = self.eased(xp, command, state)
-        return {"command": command, **self._clock(xp, command, state), "last_action": self.last_action(state)}
+        asked = command if self.steer is None else command + self._owed(state) @ (STEERING_GAIN * self.steer)
+        return {"command": asked, **self._clock(xp, command, state), "last_action": self.last_action(state)}
 
     def drive(
-        self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor = None
+        self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor = None, gyro: Tensor = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The joint targets, how far each leg is into its swing (0..1), and the next state."""
         action, command = self._heeded(action), self.eased(xp, command, state)
-        target, lift, state = self._aim(xp, action, command, state, joint_pos)
-        return xp.clip(target, *self._bounds(xp, joint_pos)), lift, state
+        target, lift, parts = self._aim(xp, action, command, state, joint_pos)
+        if self.steer is not None:
+            missed = command @ self.steer.T - (0.0 if gyro is None else gyro[:, 2:3])
+            parts.append(xp.clip(self._owed(state) + missed * self.dt, -MOST_OWED, MOST_OWED) * parts[1])
+        return xp.clip(target, *self._bounds(xp, joint_pos)), lift, xp.concat([*parts, command])
 
     def step_height(self, command: np.ndarray) -> np.ndarray | float:
         """In m, at the top of a swing, under these eased commands: (n, 1), or one for all."""
-        return self.lift
+        return self.lift * self._lift_share(NUMPY, command)
+
+    def _lift_share(self, xp: Ops, command: Tensor) -> Tensor:
+        if self.pace_by is None:
+            return 1.0
+        return xp.clip(xp.abs(command) @ self.pace_by, 0.0, 1.0) * (1 - self.slow_lift) + self.slow_lift
+
+    def _owed(self, state: Tensor) -> Tensor:
+        return state[:, 2 + len(self.default_pose) : 3 + len(self.default_pose)]
 
     def _bounds(self, xp: Ops, joint_pos: Tensor) -> tuple[Tensor, Tensor]:
         """A soft motor carries a load by aiming past a stop, but no further than its joint is short of that stop.
@@ -88,8 +107,8 @@ class Controller:
 
     def _aim(
         self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """As `drive`, from the eased command, with targets that are not yet bounded."""
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """As `drive`, from the eased command, with targets that are not yet bounded, and the state up to the action."""
         stepping = self._stepping(xp, command, state)
         phase = state[:, 0:1] + self._frequency(xp, command) * self.dt
         phase = phase - xp.floor(phase)
@@ -97,7 +116,7 @@ class Controller:
         target = action * self.action_scale + gait + self.default_pose
         if self.roll_by is not None:
             target = _plus(target, command, self.roll_by)
-        return target, lift, xp.concat([phase, stepping, action, command])
+        return target, lift, [phase, stepping, action]
 
     def _heeded(self, action: Tensor) -> Tensor:
         return action if self.driven is None else action * self.driven
@@ -118,7 +137,9 @@ class Controller:
         """What the gait adds to the targets, and how far each leg is into its swing."""
         lift = self._lift(xp, phase, stepping)
         sent = self._lift(xp, phase + self.lead, stepping) if self.lead else lift
-        return sent @ self.swing, lift
+        rise, lift = (sent * sent, lift * lift) if self.smooth else (sent, lift)
+        gait = (rise if self.pace_by is None else rise * self._lift_share(xp, command)) @ self.swing
+        return gait if self.carry is None else gait + sent @ self.carry, lift
 
     def _lift(self, xp: Ops, phase: Tensor, stepping: Tensor) -> Tensor:
         return xp.relu((stepping * xp.sin(phase * math.tau)) @ self.leg_sign[None])
@@ -165,7 +186,7 @@ class DirectController(Controller):
 
     def _aim(
         self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
         begun = state[:, 0:1]
         if self.action_step is not None or self.follow < 1:
             before = self.last_action(state)
@@ -181,7 +202,7 @@ class DirectController(Controller):
         action, one = xp.clip(action, *ends), xp.clip(begun + 1.0, 0.0, 1.0)
         stepping = self._stepping(xp, command, state) if self.moves.any() else one
         lift = xp.concat([begun - begun] * len(self.leg_sign))
-        return action * self.action_scale + self.default_pose, lift, xp.concat([one, stepping, action, command])
+        return action * self.action_scale + self.default_pose, lift, [one, stepping, action]
 
     def _clock(self, xp: Ops, command: Tensor, state: Tensor) -> dict[str, Tensor]:
         return {}

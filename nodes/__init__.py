@@ -23,11 +23,11 @@ from nodes.real_to_sim import (
     train_discrim,
     train_residual,
 )
-from nodes.results import evaluate, export
+from nodes.results import evaluate, export, keep, screen
 from nodes.training import distill, train_league, train_offpolicy, train_ppo
 from runtime.health.liveness import alive
 from runtime.learning.devices import has_gpu
-from runtime.pipeline.node import context, has_settings, node, remembered
+from runtime.pipeline.node import context, has_budget, has_init, has_settings, node, remembered
 from runtime.workers.jobs import Worker
 
 __all__ = [
@@ -47,9 +47,12 @@ __all__ = [
     "game_env",
     "generate_trans_batch",
     "gym_env",
+    "has_budget",
     "has_gpu",
+    "has_init",
     "has_settings",
     "history_actor",
+    "keep",
     "legged_robot",
     "load_actor",
     "load_log",
@@ -59,6 +62,7 @@ __all__ = [
     "quadruped",
     "remembered",
     "save_actor",
+    "screen",
     "simple_actor",
     "stand_in",
     "train_discrim",

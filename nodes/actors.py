@@ -19,6 +19,7 @@ from models.networks.history import History
 from nodes import defaults
 from runtime import console
 from runtime.pipeline.node import context, node
+from runtime.pipeline.run import STARTED_FROM
 from runtime.settings import Count, NonNegative, Positive
 from runtime.storage import codec
 from runtime.storage.policy_lookup import locate, read_actor
@@ -30,6 +31,18 @@ Deviations = Positive | tuple[Positive, ...] | None
 
 HIDDEN, LATENT, LOG_STD = (128, 64), 16, -0.7
 ACTIVATION: Activation = "elu"
+
+
+def _new(env: Env, network: Network, inputs: dict[str, int], log_std: float, mean: Means, std: Deviations) -> Actor:
+    """Or the policy of `--init`, unless this is to be a privileged teacher and that is none."""
+    here, privileged = context(), set(env.spaces.privileged)
+    if init := here.run.options.init:
+        stored = read_actor(path := locate(init, here.run.options.results))
+        if privileged & set(stored.inputs) or not privileged & set(inputs):
+            stored.columns(env.spaces)
+            console.say(f"{here.name}: starting from {here.choose(STARTED_FROM, str(path))}, with its network")
+            return stored
+    return new_actor(env.spaces, network, inputs, here.rng(), log_std, mean, std)
 
 
 @node(defaults=defaults.for_actors)
@@ -61,7 +74,7 @@ def simple_actor(
         inputs = sensed | inputs
         size = sum(sensed.values())
         network = Encoded(Privileged(size, encoder_hidden, activation), latent, size, hidden, activation)
-    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+    return _new(env, network, inputs, init_log_std, obs_mean, obs_std)
 
 
 @node(defaults=defaults.for_actors)
@@ -79,7 +92,7 @@ def history_actor(
     """An actor that also reads running means of its earlier inputs, with these time constants. 0 is the last input."""
     inputs, dt = visible_groups(env.spaces, blindfold), 1 / env.spaces.control_rate
     network = History(sum(inputs.values()), tuple(dt / (dt + each) for each in seconds), hidden, activation)
-    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+    return _new(env, network, inputs, init_log_std, obs_mean, obs_std)
 
 
 @node
@@ -98,7 +111,7 @@ def lstm_actor(
     """An actor whose action layers also get a latent from an LSTM of `memory` units."""
     inputs = visible_groups(env.spaces, blindfold)
     network = Encoded(Lstm(memory), latent, sum(inputs.values()), hidden, activation)
-    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+    return _new(env, network, inputs, init_log_std, obs_mean, obs_std)
 
 
 @node
@@ -118,7 +131,7 @@ def conv_actor(
     """An actor whose action layers also get a latent from a causal convolution over the last `history` steps."""
     inputs = visible_groups(env.spaces, blindfold)
     network = Encoded(CausalConv(channels, history.bit_length() - 1), latent, sum(inputs.values()), hidden, activation)
-    return new_actor(env.spaces, network, inputs, context().rng(), init_log_std, obs_mean, obs_std)
+    return _new(env, network, inputs, init_log_std, obs_mean, obs_std)
 
 
 @node
@@ -135,7 +148,7 @@ def board_actor(
         raise InputError("board_actor needs a game whose observation is a board of rows, columns and planes.")
     network = Board(shape, reach, channels, hidden)
     # Running statistics would differ from square to square, and so would the patterns.
-    return new_actor(env.spaces, network, env.spaces.groups, context().rng(), init_log_std, obs_mean=0.0)
+    return _new(env, network, env.spaces.groups, init_log_std, 0.0, None)
 
 
 @node

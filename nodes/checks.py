@@ -9,7 +9,7 @@ import numpy as np
 from environments.base import Env
 from environments.legged.env import LeggedEnv
 from environments.legged.examination import standing
-from environments.legged.examination.verdict import unknown_figure_reason, unknown_figures
+from environments.legged.examination.checks import unknown_figure_reason, unknown_figures
 from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import Engine
 from environments.physics.simulator import Simulator

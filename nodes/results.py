@@ -17,7 +17,9 @@ from runtime import console
 from runtime.learning import evaluation
 from runtime.pipeline.node import context, node
 from runtime.settings import Count, Natural, Share
+from runtime.storage import codec
 from runtime.storage.files import FORMAT, write_bytes, write_json
+from runtime.storage.policy_store import PolicyStore
 
 
 @node
@@ -53,11 +55,38 @@ def evaluate(
 
 
 @node
+def screen(actor: Actor, env: Env, *, episodes: Count = 40) -> dict[str, float]:
+    """The first round of a robot's examination, to choose a policy by. Its `shortfall` is 0 if that looks ready.
+
+    An export is examined on other episodes.
+    """
+    here = context()
+    if not isinstance(env, LeggedEnv):
+        raise InputError(f"{here.name} is for robots: give it an environment from `legged_robot`.")
+    policy, _ = env.deployment(actor)
+    candidate = Candidate(to_onnx(policy), policy.inputs, actor.engines)
+    verdict = examine(candidate, env, actor.ranges, episodes, here.rng("examination"), here.map, at_a_glance=True)
+    here.record.used_workers = False
+    if verdict.reasons:
+        console.say(f"{here.name}: not ready yet, since {verdict.reasons[0].partition('. ')[0]}")
+    return {"shortfall": verdict.shortfall}
+
+
+@node
+def keep(actor: Actor, env: Env) -> Actor:
+    """Store an earlier actor again as the run's last policy, which `trotline play EXP` and the report then show."""
+    here = context()
+    codec.save(here.run.experiment.environment(here.name), env)
+    PolicyStore(here.run.experiment).add(here.name, 0, actor.env_steps, None, 0.0, actor)
+    return actor
+
+
+@node
 def export(actor: Actor, env: Env, *, episodes: Natural = 40) -> Path:
     """Write `export/`: the policy as ONNX and TFLite, once both are shown to act as the actor does.
 
     With them go a manifest, the test vectors that they passed, and for a robot the runner with its drivers.
-    A robot's controller is examined in another engine, for `episodes` plain episodes and as many hard ones,
+    A robot's controller is examined in another engine, for at least `episodes` in each setting and trial,
     and its manifest holds the verdict. With 0 it is not examined, and so not ready.
     """
     here = context()
@@ -91,6 +120,8 @@ def export(actor: Actor, env: Env, *, episodes: Natural = 40) -> Path:
         candidate = Candidate(files["policy.onnx"], policy.inputs, actor.engines)
         verdict = examine(candidate, env, actor.ranges, episodes, here.rng("examination"), here.map)
         manifest["verdict"] = asdict(verdict)
+        facts = {"env": env, "engines": actor.engines, "ranges": actor.ranges}
+        codec.save(here.run.experiment.examined(here.name), facts)
         here.record.used_workers = False  # for seconds only, so an export stays cheap enough to redo unasked
     experiment = here.run.experiment
     for folder in (experiment.models(here.name), experiment.folder / "export"):  # a later export replaces the second

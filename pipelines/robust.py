@@ -2,7 +2,7 @@
 
 import nodes
 from nodes.defaults import FINE_TUNING, fine_tuning, horizon  # noqa: F401, since they are public here
-from pipelines.shared import Gain, Recipe, first_controller, for_body, for_device
+from pipelines.shared import Gain, Recipe, first_controller, for_body, for_device, until_ready
 
 
 def pipeline(
@@ -15,10 +15,11 @@ def pipeline(
     recipe: Recipe | None = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, kp=kp, kd=kd, adr=True)
-    if steps is None:
-        steps = for_device(env, for_body(env, 5_000_000 if env.steps_are_cheap else 3_000_000))
-    first, student = first_controller(env, steps, recipe)
-    student = nodes.train_ppo(student, env, steps=steps * 70 // 100, sized_for=steps, name="fine_tune")
+    usual = for_device(env, for_body(env, 9_000_000 if env.steps_are_cheap else 3_000_000))
+    budget = usual if steps is None else steps
+    first, student = first_controller(env, budget, recipe)
+    student = nodes.train_ppo(student, env, steps=budget * 70 // 100, sized_for=budget, name="fine_tune")
+    student = until_ready(student, env, budget, steps is not None)
     nodes.export(student, env)
     walking = nodes.evaluate(student, env, randomized=False)
     return {

@@ -1,12 +1,13 @@
 """What several pipelines use. This file is no pipeline itself."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import nodes
 
 Gain = float | tuple[float, ...] | None  # one for all joints, or one for each
 Recipe = Literal["direct", "distilled"]  # PPO alone, or a privileged teacher first
+FURTHER_STAGES = 2  # of half the budget each, for a run that is not ready
 
 
 def for_body(env: nodes.Env, steps: int) -> int:
@@ -25,12 +26,28 @@ def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tupl
     has_lstm = memory == "lstm" or nodes.has_settings("lstm_actor")
     student = (nodes.lstm_actor if has_lstm else nodes.history_actor)(env, blindfold=True)
     if recipe is None:
-        recipe = "distilled" if env.needs_balance or nodes.has_settings("simple_actor", "distill") else "direct"
+        needs_teacher = env.needs_balance and not nodes.has_init()
+        recipe = "distilled" if needs_teacher or nodes.has_settings("simple_actor", "distill") else "direct"
     if recipe == "direct":  # its updates stay large, since fine-tuning follows
         student = nodes.train_ppo(student, env, steps=budget * 30 // 100, sized_for=budget, final_target_kl=0.03)
         return student, student
     teacher = nodes.train_ppo(nodes.simple_actor(env, latent=16), env, steps=budget * 27 // 100, sized_for=budget)
     return teacher, nodes.distill(student, teacher, env, steps=budget * 3 // 100)
+
+
+def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool, **settings: Any) -> nodes.Actor:
+    """Trains on with these settings while the actor is not ready, unless the user gave the budget. Returns the best."""
+    if is_given or nodes.has_budget():
+        return actor
+    best, least = actor, nodes.screen(actor, env)["shortfall"]
+    for stage in range(1, FURTHER_STAGES + 1):
+        if not least:
+            break
+        name = f"train_on_{stage}"
+        actor = nodes.train_ppo(actor, env, steps=budget // 2, sized_for=budget, target_kl=0.02, name=name, **settings)
+        if (shortfall := nodes.screen(actor, env)["shortfall"]) <= least:
+            best, least = actor, shortfall
+    return actor if best is actor else nodes.keep(best, env)
 
 
 def paths_in(log: str | list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Train a robust controller, make the simulator match the real robot or a simulated stand-in, and fine-tune there."""
 
 import nodes
-from pipelines.shared import Gain, Recipe, first_controller, for_body, paths_in
+from pipelines.shared import Gain, Recipe, first_controller, for_body, paths_in, until_ready
 
 STEPS = {"compiled": 5_000_000, "pybullet": 1_500_000, "mujoco": 2_000_000}
 STEPS_FOR_A_LOG = 14_000_000  # in the compiled engine: that controller is for a real robot
@@ -28,6 +28,7 @@ def pipeline(
             "The gains to walk with are walk_kp and walk_kd."
         )
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, adr=True)
+    is_given = steps is not None
     if steps is None:
         usual = STEPS.get(getattr(env, "engine", ""), STEPS["mujoco"])
         steps = for_body(env, STEPS_FOR_A_LOG if env.steps_are_cheap and (log or calibration) else usual)
@@ -43,7 +44,7 @@ def pipeline(
         stand_in = nodes.stand_in(env)
 
     # The run with a stand-in is there to show the whole chain, and so has a teacher.
-    _, student = first_controller(env, steps, recipe or ("distilled" if stand_in else None))
+    _, student = first_controller(env, steps, recipe or ("distilled" if stand_in and not nodes.has_init() else None))
     nodes.export(student, env, name="export_first")
 
     result: dict[str, object] = {}
@@ -66,6 +67,7 @@ def pipeline(
 
     rest = steps * 70 // 100 - residual_steps * bool(real)
     student = nodes.train_ppo(student, env, steps=rest, sized_for=steps, name="fine_tune")
+    student = until_ready(student, env, steps, is_given)
     nodes.export(student, env)
     walking = nodes.evaluate(student, stand_in or env, randomized=False)
     return {

@@ -2,7 +2,7 @@
 
 import nodes
 from environments.skills import climb, climb_with_scan
-from pipelines.shared import Gain, for_device
+from pipelines.shared import Gain, for_device, until_ready
 
 
 def pipeline(
@@ -16,18 +16,12 @@ def pipeline(
 ) -> dict[str, float]:
     task, usual_steps = (climb_with_scan, 22_000_000) if scan else (climb, 12_000_000)
     env = nodes.quadruped(robot, engine=engine, task=task, calibration=calibration, kp=kp, kd=kd, adr="fixed")
-    actor = nodes.simple_actor(env, blindfold=True, hidden=(192, 96))
-    actor = nodes.train_ppo(
-        actor,
-        env,
-        steps=for_device(env, usual_steps) if steps is None else steps,
-        gamma=0.98,
-        gae_lambda=0.9,
-        entropy=0.003,
-        final_entropy=0.0,
-        train_step_per_epoch=2 if scan else None,  # with one, it does not reach the highest steps
-        eval_interval=400,
-    )
+    actor = nodes.history_actor(env, blindfold=True, hidden=(192, 96))
+    budget = for_device(env, usual_steps) if steps is None else steps
+    # With a scan and one pass, it does not reach the highest steps.
+    ppo = {"gamma": 0.98, "gae_lambda": 0.9, "train_step_per_epoch": 2 if scan else None, "eval_interval": 400}
+    actor = nodes.train_ppo(actor, env, steps=budget, entropy=0.003, final_entropy=0.0, **ppo)
+    actor = until_ready(actor, env, budget, steps is not None, **ppo)
     nodes.export(actor, env)
     flat = nodes.evaluate(actor, env, randomized=False, level=0.0)
     walking = {name: flat[name] for name in ("speed_error", "yaw_error", "fall_rate") if name in flat}

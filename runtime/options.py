@@ -11,6 +11,7 @@ class Options:
     seed: int = 0
     results: Path = Path("results")
     assignments: tuple[str, ...] = ()  # each KEY=VALUE
+    init: str | None = None  # a stored policy, from which new actors start
     redo_from: str | None = None
     time_limit: float | None = None  # seconds, like the next two
     checkpoint_interval: float = 30.0

@@ -41,14 +41,26 @@ def _dispatch(words: list[str]) -> int:
         return sweep.main(words[1:])
 
     from runtime.storage import trust
-    from trotline.commands import doctor, league, log, play_and_eval, replay, report, robot, runs, simulate, stress
+    from trotline.commands import (
+        doctor,
+        examine,
+        league,
+        log,
+        play_and_eval,
+        replay,
+        report,
+        robot,
+        runs,
+        simulate,
+        stress,
+    )  # fmt: skip
 
     parser = argparse.ArgumentParser(prog="trotline", description="Train controllers for legged robots on CPUs.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("train", help="run a pipeline, as start_training.py does")
     commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
     commands.add_parser("sweep", help="run a pipeline over seeds and settings, and compare them")
-    for tools in (runs, league, play_and_eval, report, robot, log, replay, simulate, stress, doctor):
+    for tools in (runs, league, play_and_eval, examine, report, robot, log, replay, simulate, stress, doctor):
         tools.register(commands)
     arguments, rest = parser.parse_known_args(words)
     if "assignments" in arguments and not any(word.startswith("-") for word in rest):

@@ -55,6 +55,7 @@ def parser(prog: str | None = None) -> argparse.ArgumentParser:
     add("--seed", type=natural, default=usual.seed, metavar="S", help="default: %(default)s")
     add_results(made)
     add_trust(made)
+    add("--init", metavar="EXP", help="start from that experiment's last policy, or another of them, as in exp:best")
     add("--from", dest="redo_from", metavar="NODE", help="redo from this node, keeping the old results aside")
     add("--time-limit", type=seconds, metavar="TIME", help="save and stop after this long: 90, 15m, 2h or 1:30:00")
     add("--checkpoint-interval", type=seconds, default=usual.checkpoint_interval, metavar="TIME",

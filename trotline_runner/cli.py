@@ -116,6 +116,12 @@ def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None) -> int
         if isinstance(robot, Driver) and not args.dry_run:
             if objection := robot.objection(args.gains):
                 raise Refused(objection)
+            guessed = [each for one in (policy, getup) if one for each in one.manifest.get("guessed", ())]
+            if guessed and args.mode == "policy" and not args.force:
+                raise Refused(
+                    f"this controller trained on a guess at the motors' {guessed[0].replace('_', ' ')}. Give the real "
+                    "one in a robot file and train again, or add --force if the verdict's `needs` are within it."
+                )
             pads += [robot.remote] if robot.remote else []
             if not (pads or keyboard.is_ours()):
                 raise Refused("there is no dead-man switch. Run this in a terminal, or give --joystick.")
@@ -188,7 +194,11 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--dry-run", action="store_true", help="read, compute and print, and send nothing")
     add("--log", type=Path, default=Path(time.strftime("run-%Y%m%d-%H%M%S.csv")), help="default: run-DATE-TIME.csv")
     add("--joystick", type=Path, metavar="DEVICE", help="a gamepad, such as /dev/input/js0")
-    add("--force", action="store_true", help="run a controller that is not ready, or --getup with no dead-man switch")
+    add(
+        "--force",
+        action="store_true",
+        help="run what is not ready or has guessed motors, or --getup with no dead-man switch",
+    )
     add("--temperature-limit", type=float, metavar="°C", help="lie down above it; default: 80, and 65 for servos")
     add("--battery-limit", type=float, default=10.0, metavar="PERCENT", help="lie down below it; default: 10")
     add("--voltage-limit", type=float, default=0.0, metavar="VOLTS", help="lie down below it; default: none")

@@ -32,4 +32,5 @@ class LeggedConfig(Env):
     def built_task(self) -> Task:
         """The task, with the commands, the controller and the control rate that this environment was made with."""
         stored, rate = self.interface, self.spaces.control_rate
-        return replace(self.task(self.robot), command=stored.command, controller=stored.chosen, control_rate=rate)
+        task = self.task(self.robot).judging_constraints()
+        return replace(task, command=stored.command, controller=stored.chosen, control_rate=rate)

@@ -48,6 +48,8 @@ def controller_for(robot: Robot, task: Task) -> Controller:
     frequency = float(robot.gait.frequency if chosen.frequency is None else chosen.frequency)
     lift = float(robot.gait.clearance if chosen.lift is None else chosen.lift)
     shared |= {"frequency": frequency, "dt": dt, "lead": gains.lead, "lift": lift}
+    if chosen.steers and "yaw_rate" in command.ranges:
+        shared |= _float32(steer=[[name == "yaw_rate" for name in command.ranges]])
     swing = own * robot.gait.swing * gains.swing_gain
     if isinstance(chosen, Clock):
 
@@ -65,7 +67,12 @@ def controller_for(robot: Robot, task: Task) -> Controller:
         )
         return ClockController(**shared, **parts)
     carrying = np.not_equal.outer(signs, signs) @ own / (len(own) / 2)  # as a leg rises, the others take over its load
-    return Controller(**shared, **_float32(swing=swing * (lift / robot.gait.clearance) + (carrying - own) * gains.sag))
+    if gains.sag.any():
+        shared |= _float32(carry=(carrying - own) * gains.sag)
+    tops = np.abs(list(command.ranges.values())).max(axis=1)
+    if chosen.slow_lift != 1 and (pace_by := shared["moves"] / np.where(tops > 0, tops, np.inf)).any():
+        shared |= _float32(pace_by=pace_by[:, None]) | {"slow_lift": chosen.slow_lift}
+    return Controller(**shared, **_float32(swing=swing * (lift / robot.gait.clearance)), smooth=chosen.smooth)
 
 
 def _wheel_speeds(robot: Robot, command: str) -> np.ndarray:

@@ -16,7 +16,9 @@ from environments.legged.joint_moves import joint_moves, lifting_joints
 from environments.legged.stepping.origins import has_levels, terrain_types_of
 from environments.legged.stepping.shard import LeggedShard
 from environments.outcomes import Outcome, Outcomes
-from environments.physics.parameters import CONTROL_DT
+from environments.physics.batch import PhysicsBatch
+from environments.physics.motors import Motors
+from environments.physics.parameters import CONTROL_DT, Timing
 from environments.robots.model import SENSORS
 from models.actor import Actor
 from models.errors import InputError
@@ -49,6 +51,14 @@ class LeggedEnv(LeggedConfig):
     def needs_balance(self) -> bool:
         return self.robot.is_biped
 
+    @property
+    def added_armature(self) -> np.ndarray:
+        """By joint, in kg·m²: what every engine adds to the robot's and the calibration's, to stay stable."""
+        joints = self.robot.joints
+        motors = Motors(self.robot, 1, Timing(self.spaces.control_rate))
+        motors.configure(np.arange(1), PhysicsBatch.of([self.physics], len(joints)))
+        return np.round(motors.armature[0] - [joint.armature for joint in joints] - self.physics.armature, 9) + 0.0
+
     def build(self, count: int, rng: np.random.Generator, evaluation: bool, alive: Callable[[], None]) -> Shard:
         return corrected(self, LeggedShard(self, count, rng, evaluation), count)
 
@@ -57,6 +67,10 @@ class LeggedEnv(LeggedConfig):
 
     def terrain_types(self) -> dict[str, float]:
         return terrain_types_of(self.built_task)
+
+    def constraints(self) -> dict[str, float]:
+        weights = {name: (self.rewards.get(name, 0.0), each) for name, each in self.built_task.constraints.items()}
+        return {name: -weight * each.most for name, (weight, each) in weights.items() if weight < 0}
 
     def signals(self) -> Signals:
         robot = self.robot
@@ -128,6 +142,8 @@ class LeggedEnv(LeggedConfig):
             "kd": robot.actuator.kd,
             "torque_limit": robot.actuator.torque_limit,
             "speed_limit": robot.actuator.speed_limit,
+            "guessed": list(robot.actuator.guessed),
+            "added_armature": self.added_armature,
             "joint_range": [(joint.lower, joint.upper) for joint in robot.joints],
             "target_range": target_range(robot).tolist(),
             "joint_moves": joint_moves(robot),

@@ -24,7 +24,8 @@ class Interface:
     def gait(self) -> str:
         """In words, by which two are compared."""
         built, kind, scale = self.controller, type(self.chosen).__name__, self.chosen.action_scale
-        return f"a {kind} of {built.frequency:.3g} Hz and {built.lift:.3g} m, with an action scale of {scale:.3g}"
+        kind, slow = f"{'smooth ' * built.smooth}{kind}", f" ({built.slow_lift:.0%} when slow)" * (built.slow_lift != 1)
+        return f"a {kind} of {built.frequency:.3g} Hz and {built.lift:.3g} m{slow}, with an action scale of {scale:.3g}"
 
 
 def interface_of(robot: Robot, task: Task) -> Interface:

@@ -8,18 +8,19 @@ from pydantic import TypeAdapter, ValidationError
 
 from environments.adr import Limits, Parameter, Randomization, Values
 from environments.physics.batch import ALONG_VALLEY, BY_JOINT, PhysicsBatch
-from environments.physics.parameters import GRAVITY, MAX_DELAY, Physics
+from environments.physics.parameters import GRAVITY, MAX_DELAY, MAX_IMU_DELAY, Physics
 from environments.robots.model import Robot
+from environments.tasks.disturbances import late_imu
 from models.errors import InputError, unknown
 
 SIDEWAYS = ("payload_y", "imu_roll")  # they change sign in a left-right mirror
 ONE_SIDED = ("payload", "motor_strength", "delay", "armature", "joint_friction", "joint_damping")
-HARSH = ("payload", "friction", "motor_strength", "delay", "armature", "joint_friction", "push")
+HARSH = ("payload", "friction", "motor_strength", "delay", "imu_delay", "armature", "joint_friction", "push")
 _SIGNED = ("friction_slope", "friction_bend", "friction_centre")
 DAY_TO_DAY = ("friction", "payload", "payload_x", "payload_y", "push")  # a log shows only what they were that day
 # Of a quadruped's ranges. A biped is tall for its motors, its ankles are light, and one foot must catch every slip.
 _ON_TWO_LEGS = {"payload": 0.4, "friction": 0.85, "motor_strength": 0.7, "delay": 0.6, "push": 0.5}
-_ON_TWO_LEGS |= {"armature": 0.12, "joint_friction": 0.25}
+_ON_TWO_LEGS |= {"armature": 0.12, "joint_friction": 0.25, "imu_delay": 1.0}
 
 
 def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: bool = False) -> dict[str, Parameter]:
@@ -37,6 +38,7 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: b
         "delay": (0, min(0.172 * period, MAX_DELAY - nominal.delay)),
         "armature": (0, 0.0225 * mass * height**2),
         "joint_friction": (0, 0.0165 * mass * GRAVITY * height),
+        "imu_delay": (0, min(late_imu(robot), MAX_IMU_DELAY - nominal.imu_delay)),
         "push": (0, 0.47 * GRAVITY * period),
     }
     if robot.is_biped:
@@ -98,8 +100,8 @@ def centred(parameters: dict[str, Parameter], nominal: Physics) -> dict[str, Par
 
 def narrowed(values: Values, randomization: Randomization, share: np.ndarray) -> Values:
     """With the parameters that can defeat a controller brought this share of the way back to their nominal values."""
-    nominal = {name: randomization.parameters[name].nominal for name in HARSH}
-    return values | {name: values[name] + share * (nominal[name] - values[name]) for name in HARSH if name in values}
+    nominal = {name: randomization.parameters[name].nominal for name in HARSH if name in values}
+    return values | {name: values[name] + share * (level - values[name]) for name, level in nominal.items()}
 
 
 def drawn_physics(nominal: PhysicsBatch, values: Values, count: int, rng: np.random.Generator) -> PhysicsBatch:

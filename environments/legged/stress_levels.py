@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from environments.legged.randomization_limits import level_of, parameters_for
-from environments.physics.parameters import GRAVITY, MAX_DELAY, PHYSICS_DT, Physics
+from environments.physics.parameters import GRAVITY, MAX_DELAY, MAX_IMU_DELAY, PHYSICS_DT, Physics
 from environments.robots.model import Robot
 from models.errors import unknown
 
@@ -13,6 +13,7 @@ LEVELS = 6  # beyond the nominal one
 UNITS = {
     "payload": "kg", "delay": "s", "armature": "kg·m²", "joint_friction": "N·m", "joint_damping": "N·m·s/rad",
     "push": "m/s", "force_x": "N", "slope": "rad", "roughness": "m", "encoder_offset": "rad", "imu_pitch": "rad",
+    "imu_delay": "s",
 }  # fmt: skip
 
 
@@ -27,6 +28,7 @@ def sweeps(robot: Robot, nominal: Physics, names: Sequence[str] | None = None) -
     ends = {
         **beyond,
         "delay": min(nominal.delay + LEVELS * delay_step, MAX_DELAY),
+        "imu_delay": MAX_IMU_DELAY,
         "friction": 0.1 * nominal.friction,
         "motor_strength": 0.25 * level_of(nominal, "motor_strength"),
         "joint_damping": level_of(nominal, "joint_damping") + 3 * float(np.mean(robot.actuator.kd)),

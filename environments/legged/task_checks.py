@@ -30,9 +30,10 @@ def check_task(task: Task, robot: Robot, rewards: Mapping[str, float]) -> None:
     for name in rewards:
         if name not in task.rewards:
             raise unknown("reward term", name, task.rewards)
-    for name in task.terrain:
-        if name not in (known := [each.name for each in fields(Physics)]):
-            raise unknown("physical parameter", name, known, "in the task's `terrain`")
+    for name, each in task.constraints.items():
+        if not (rewards.get(name, each.weight) <= 0 < each.most < math.inf):
+            raise InputError(f"the constraint {name} is a cost: it needs a weight below 0, and a `most` above 0.")
+    _check_parameters(task.terrain, "in the task's `terrain`")
     for name in (*task.observations, *task.sensors):
         if name in (*SENSORS, *OWN_GROUPS, "physics"):
             raise InputError(f"the task's observation {name} has the name of a built-in group: choose another.")
@@ -55,7 +56,7 @@ def check_task(task: Task, robot: Robot, rewards: Mapping[str, float]) -> None:
             )
         if isinstance(variable, Accumulator) and variable.reduce not in REDUCTIONS:
             raise unknown("reduction", variable.reduce, REDUCTIONS, f"in the variable {name}")
-    for name, trial in task.trials.items():
+    for name, trial in (task.disturbances | task.trials).items():
         _check_trial(name, trial, task)
     try:
         json.dumps([task.manifest, *(sensor.manifest for sensor in task.sensors.values())])
@@ -63,17 +64,25 @@ def check_task(task: Task, robot: Robot, rewards: Mapping[str, float]) -> None:
         raise InputError(f"the task's entries for the manifest must be plain JSON values: {error}.") from None
 
 
+def _check_parameters(values: Mapping[str, float], where: str) -> None:
+    for name in values:
+        if name not in (known := [each.name for each in fields(Physics)]):
+            raise unknown("physical parameter", name, known, where)
+
+
 def _check_trial(name: str, trial: Trial, task: Task) -> None:
     if name in ("", *SETTINGS) or "/" in name:
         raise InputError(f'the trial "{name}" needs another name: not empty, "plain" or "hard", and with no "/".')
-    if trial.command:
-        _check_command(trial.command)
-        if list(trial.command.ranges) != list(task.command.ranges):
-            raise InputError(f"the trial {name} must have the task's commands: {', '.join(task.command.ranges)}.")
+    _check_command(command := task.in_trial(name).command)
+    if list(command.ranges) != list(task.command.ranges):
+        raise InputError(f"the trial {name} must have the task's commands: {', '.join(task.command.ranges)}.")
+    _check_parameters(trial.physics, f"in the trial {name}")
     if any(mark.held for mark in trial.marks):
         raise InputError(f"the trial {name} holds no commands, so its marks cannot be `held`. Narrow its `command`.")
     _check_kind(f"in the trial {name}, the ground", trial.ground, Ground)
-    _check_positive(f"in the trial {name},", {"seconds": trial.seconds, "limp": trial.limp or None})
+    _check_positive(
+        f"in the trial {name},", {"seconds": trial.seconds, "limp": trial.limp or None, "share": trial.share}
+    )
 
 
 def _check_command(command: Command) -> None:
@@ -98,6 +107,8 @@ def _check_command(command: Command) -> None:
                 f"the command {name} is from {low:g} to {high:g}, but a preset, `rest` or `easiest` gives it {value:g}."
             )
     _check_positive("the command's", {"easing_seconds": command.easing_seconds})
+    if not 0 <= command.thrown <= 1:
+        raise InputError(f"the command's `thrown` is {command.thrown}: it is a share, from 0 to 1.")
     shares = (command.still, command.single, command.ahead)
     if not (min(shares) >= 0 and sum(shares) <= 1 + 1e-9):
         raise InputError(
@@ -110,7 +121,9 @@ def _check_controller(task: Task, robot: Robot) -> None:
     chosen = task.controller
     if not isinstance(chosen, Trot | Clock | Direct):
         raise InputError(f"a task's controller must be a Trot(), a Clock() or a Direct(), not {chosen!r}.")
-    sizes = {name: getattr(chosen, name, None) for name in ("action_scale", "target_speed", "frequency", "lift")}
+    sizes = {
+        name: getattr(chosen, name, None) for name in ("action_scale", "target_speed", "frequency", "lift", "slow_lift")
+    }
     if isinstance(chosen, Clock):
         for name in (*chosen.frequency_by, *chosen.lift_by, *chosen.phases_by, *chosen.height_by):
             if name not in task.command.ranges:

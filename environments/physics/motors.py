@@ -12,19 +12,19 @@ from environments.robots.model import Actuator, Robot
 _ALL = slice(None)
 _FAR = 1e9  # rad
 # By joint, named as in `Motors`: the constants of each law, in the order of its arguments.
-TORQUE_CONSTANTS = ("kp", "kd", "limit", "droop", "deadband", "keep", "holds")
+TORQUE_CONSTANTS = ("kp", "kd", "limit", "droop", "headroom", "fade", "deadband", "keep", "holds")
 FRICTION_CONSTANTS = ("friction", "slope", "bend", "centre", "per_span", "load_share", "stiction")
 BUMPER_CONSTANTS = ("free_from", "free_to", "stiffness")
 
 
 def motor_torque(xp: Any, target: Any, pos: Any, vel: Any, before: Any, *constants: Any) -> Any:
     """The law of every engine: `xp` is NumPy, or the tracer's symbols. `before` is the last step's torque."""
-    kp, kd, limit, droop, deadband, keep, holds = constants
+    kp, kd, limit, droop, headroom, fade, deadband, keep, holds = constants
     error = target - holds * pos
     # Torque rises from zero at the deadband's edge: a jump there would make a loaded servo buzz.
     error = error - xp.minimum(xp.maximum(error, -deadband), deadband)
     torque = kp * error - kd * vel
-    limit = limit * share_at_speed(xp, droop, torque, vel)
+    limit = limit * share_at_speed(xp, torque, vel, droop, headroom, fade)
     torque = xp.maximum(xp.minimum(torque, limit), -limit)
     return torque + keep * (before - torque)
 
@@ -41,14 +41,17 @@ def bumper_torque(xp: Any, pos: Any, free_from: Any, free_to: Any, stiffness: An
     return stiffness * (xp.minimum(xp.maximum(pos, free_from), free_to) - pos)
 
 
-def share_at_speed(xp: Any, droop: Any, torque: Any, vel: Any) -> Any:
-    """Of the torque limit. Speed takes away driving torque only: braking keeps the whole limit."""
-    return xp.minimum(xp.maximum(1 - droop * xp.where(torque < 0, -vel, vel), 0.0), 1.0)
+def share_at_speed(xp: Any, torque: Any, vel: Any, droop: Any, headroom: Any, fade: Any) -> Any:
+    """Of the torque limit: the lower of two lines. Speed takes away driving torque only, and braking keeps it all."""
+    ahead = xp.where(torque < 0, -vel, vel)
+    return xp.minimum(xp.maximum(xp.minimum(1 - droop * ahead, headroom - fade * ahead), 0.0), 1.0)
 
 
-def droop_of(actuator: Actuator, torque_speed: Any) -> np.ndarray:
-    """The share of the torque limit that is lost for each rad/s."""
-    return ((actuator.kind == "servo") + np.asarray(torque_speed)) / actuator.speed_limit
+def curve_of(actuator: Actuator, torque_speed: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The constants of `share_at_speed`: one line falls from rest, and the other from the corner speed."""
+    top, is_servo = actuator.speed_limit, actuator.kind == "servo"
+    fade = (not is_servo) / np.where(actuator.corner < top, top - actuator.corner, np.inf)
+    return (is_servo + np.asarray(torque_speed)) / top, np.maximum(fade * top, 1.0), fade
 
 
 class Motors:
@@ -68,7 +71,7 @@ class Motors:
         self.holds = np.tile(1.0 - robot.is_wheel, (count, 1))  # 0 where the target is a speed, and kp is then kd
         self.plain = np.ones(count, dtype=bool)
         self.friction_varies = np.zeros(count, dtype=bool)
-        self.droop, self.deadband, self.keep = np.zeros((3, *shape))
+        self.droop, self.headroom, self.fade, self.deadband, self.keep = np.zeros((5, *shape))
         self.slope, self.bend, self.centre, self.per_span, self.load_share, self.stiction = np.zeros((6, *shape))
         self.free_from, self.free_to, self.stiffness = np.zeros((3, *shape))
         self.has_bumpers = False
@@ -79,7 +82,8 @@ class Motors:
         self.kd[rows] = kd = actuator.kd * strength * physics["kd_scale"]
         self.kp[rows] = kp = np.where(self.holds[rows], actuator.kp * strength * physics["kp_scale"], kd)
         self.limit[rows] = limit = actuator.torque_limit * strength
-        self.droop[rows] = droop = droop_of(actuator, physics["torque_speed"])
+        droop, headroom, fade = curve_of(actuator, physics["torque_speed"])
+        self.droop[rows], self.headroom[rows], self.fade[rows] = droop, headroom, fade
         self.damping[rows] = damping = self._own[1] + physics["joint_damping"]
         self.friction[rows] = self._own[2] + physics["joint_friction"]
         self.deadband[rows] = deadband = actuator.deadband + physics["backlash"] / 2
@@ -97,7 +101,7 @@ class Motors:
         steadying = self._stabiliser.armature(kp + stiffness, np.maximum(kd, limit * droop) + damping, lightest)
         self.armature[rows] = self._own[0] + np.maximum(physics["armature"], steadying)
 
-        self.plain[rows] = ~((droop + deadband + keep + stiffness).any(axis=1) | varies | self._servo)
+        self.plain[rows] = ~((droop + fade + deadband + keep + stiffness).any(axis=1) | varies | self._servo)
 
     def torque(
         self, target: np.ndarray, pos: np.ndarray, vel: np.ndarray, before: Any, rows: slice = _ALL

@@ -19,6 +19,7 @@ SUBSTEPS = round(CONTROL_DT / PHYSICS_DT)
 CONTROL_RATES = (25, 200)  # Hz: the lowest and the highest
 GRAVITY = 9.81
 MAX_DELAY = 0.2
+MAX_IMU_DELAY = 0.12
 MAX_ROUGHNESS = 0.5
 STICTION_SPEED = 0.2  # rad/s, at which half of a joint's stiction is left
 BUMPER_GIVE = 0.15  # rad: pressed in this far, a bumper matches the motor's whole torque
@@ -112,6 +113,8 @@ class Physics:
     valley: Annotated[float, Field(ge=1, le=10)] = 1.0
     # It also moves `friction_load` by up to this much either way, as far as zero allows.
     friction_load_margin: Annotated[float, Field(ge=0, le=1)] = 0.0
+    imu_delay: Annotated[float, Field(ge=0, le=MAX_IMU_DELAY)] = 0.0  # s by which the IMU lags the encoders
 
 
-WIDEST = Physics(delay=MAX_DELAY, roughness=MAX_ROUGHNESS, slope=1.0)  # the limits of a simulator that takes anything
+# The limits of a simulator that takes anything.
+WIDEST = Physics(delay=MAX_DELAY, imu_delay=MAX_IMU_DELAY, roughness=MAX_ROUGHNESS, slope=1.0)

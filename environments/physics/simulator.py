@@ -14,7 +14,7 @@ from environments.physics.grid import Grid
 from environments.physics.motors import Motors
 from environments.physics.parameters import CONTROL_DT, WIDEST, Engine, Physics, Timing
 from environments.physics.rotations import from_angles, rotate, unrotate
-from environments.physics.sensors import sense, sensor_fields
+from environments.physics.sensors import Imu, sense
 from environments.physics.shapes.capsules import capsules_of
 from environments.physics.shapes.poses import Outline
 from environments.physics.state import Motion, Start
@@ -43,7 +43,7 @@ class Simulator:
 
     With `fixed_base` each trunk is held in the air, at the start's roll, pitch and yaw. With a `grid`, that is the
     ground of them all. With `self_collision` a robot's legs meet each other and its trunk.
-    `limits` has the longest `delay` that it will be given, and a `roughness` or a `slope` of 0 if it will get none.
+    `limits` has the longest delays that it will be given, and a `roughness` or a `slope` of 0 if it will get none.
     `lanes` is for the compiled engine, in place of as many as the processor has.
 
     Its state is `record`. The methods that take `s` work on that, or on the symbols that stand for it in a trace.
@@ -71,6 +71,7 @@ class Simulator:
         self.feet = Feet(robot)
         self._radius = self.feet.radius.repeat(self.feet.points_per_foot)
         self._motors, self._line = Motors(robot, count, self.timing), TargetLine(robot, self.timing, limits.delay)
+        self._imu = Imu(limits.imu_delay, self.timing.control_dt)
         self.terrain = Terrain(robot, count, rng, grid, limits)
         self.backend = open_backend(engine, robot, count, self._motors, self.terrain, fixed_base, self_collision, lanes)
         self.record = self.backend.record
@@ -121,6 +122,7 @@ class Simulator:
         )
         noise.advance(s)
         self._place(rows, *self._placement(rows, start, position))
+        self._imu.reset(self.record.rows(rows))
 
     def retune(self, rows: np.ndarray, physics: PhysicsBatch) -> None:
         """Give `rows` other parameters in the middle of an episode, on the same ground."""
@@ -153,6 +155,7 @@ class Simulator:
         """The control step itself. `watch` is given the motion after each physics step."""
         feet = watched = s["foot_position"]
         noise.advance(s)
+        self._imu.remember(s)
         self._push(s)
         sequence = self._line.arriving(s, targets, nudge)
         for part in np.split(sequence, self.timing.substeps, axis=1) if watch else [sequence]:
@@ -162,7 +165,10 @@ class Simulator:
                 watched = s["foot_position"]
                 watch(Motion.of(s))
         s.update(target=sequence[:, -1])
-        self._measure(s, feet, self.timing.control_dt)
+        if watch:
+            s.update(foot_velocity=(watched - feet) / self.timing.control_dt)
+        else:
+            self._measure(s, feet, self.timing.control_dt)
 
     def step_limp(self) -> None:
         """One control step in which the motors only damp."""
@@ -219,7 +225,8 @@ class Simulator:
             "push": physics["push"] * (not self._fixed_base),
             "push_steps": physics["push_interval"] / self.timing.control_dt,
         }
-        s.update(**pushes, **sensor_fields(physics), **self.terrain.fields(rows))
+        sensors = {name: physics[name] for name in ("encoder_offset", "sensor_noise")} | self._imu.fields(physics)
+        s.update(**pushes, **sensors, **self.terrain.fields(rows))
         self.physics.table[rows] = physics.table
 
     @cached_property

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 SENSORS = ("joint_pos", "joint_vel", "gyro", "gravity")
+USUAL_CORNER = 0.5  # of the speed limit. Unitree's motors have 0.45 to 0.77
 _PLACES = {1: [""], 2: ["front ", "hind "], 3: ["front ", "middle ", "hind "]}
 
 
@@ -83,8 +84,9 @@ class Limb:
 class Actuator:
     """The motors, by joint. Both kinds follow `kp * (target - pos) - kd * vel`, clipped to `torque_limit`.
 
-    A `servo` also takes a new target only `update_rate` times a second, ignores an error within `deadband`,
-    and loses torque linearly with speed, down to none at `speed_limit`. A wheel's follows `kd * (target - vel)`.
+    Driving torque falls linearly from the corner speed, down to none at `speed_limit`. A `servo` loses it from rest on,
+    takes a new target only `update_rate` times a second, and ignores an error within `deadband`.
+    A wheel's motor follows `kd * (target - vel)`.
     """
 
     kind: Literal["pd", "servo"]
@@ -94,6 +96,12 @@ class Actuator:
     speed_limit: np.ndarray  # rad/s with no load
     deadband: float = 0.0  # rad
     update_rate: float = 0.0  # Hz
+    corner_speed: np.ndarray | None = None  # rad/s; unset, the usual share of `speed_limit`. inf keeps the whole torque
+    guessed: tuple[str, ...] = ()  # those of "torque_limit" and "speed_limit" that no file gave for some joint
+
+    @property
+    def corner(self) -> np.ndarray:
+        return USUAL_CORNER * self.speed_limit if self.corner_speed is None else self.corner_speed
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ class ActuatorSettings(Table):
     torque_limit: PositiveByJoint = {}
     stall_torque: PositiveByJoint = {}
     speed: PositiveByJoint = {}
+    corner_speed: Annotated[dict[str, Annotated[float, Field(ge=0)]], BeforeValidator(_as_table)] = {}
     deadband: Annotated[float, Field(ge=0, le=0.2)] | None = None
     update_rate: Annotated[float, Field(ge=1, le=1e6)] | None = None
 
@@ -117,6 +118,8 @@ def _check_combinations(settings: RobotFile, path: Path) -> None:
     actuator = settings.actuator
     if actuator.kind == "servo" and actuator.torque_limit:
         raise InputError(f"{path}: a servo has `stall_torque` in place of `torque_limit`. Rename it.")
+    if actuator.kind == "servo" and actuator.corner_speed:
+        raise InputError(f"{path}: a servo loses torque from rest on, so it has no `corner_speed`. Remove it.")
     for key in ("stall_torque", "deadband", "update_rate"):
         if actuator.kind == "pd" and key in actuator.model_fields_set:
             raise InputError(f'{path}: `actuator.{key}` is for servos. Remove it, or set kind = "servo".')

@@ -12,12 +12,15 @@ from pathlib import Path
 from environments.robots.load import Loaded
 from environments.robots.robot_file import FORMAT
 
+_GUESS = " A guess: give the data sheet's value, and remove the #."
+
 
 def robot_file_text(loaded: Loaded, folder: Path) -> str:
     """The file to save in `folder`. Loading it gives the same robot, less the warnings that it settles."""
     robot, settings = loaded.robot, loaded.settings
     actuator, gait, names = robot.actuator, robot.gait, robot.joint_names
     servo = actuator.kind == "servo"
+    has_guessed_torque, has_guessed_speed = (name in actuator.guessed for name in ("torque_limit", "speed_limit"))
     forward, left, yaw = gait.command_range.tolist()
 
     lock = list(settings.lock) if None in settings.lock.values() or not settings.lock else settings.lock
@@ -56,11 +59,20 @@ def robot_file_text(loaded: Loaded, folder: Path) -> str:
         *by_joint("N·m/rad", "kp", actuator.kp),
         *by_joint("N·m·s/rad", "kd", actuator.kd),
         *by_joint(
-            "N·m. Called torque_limit for pd and stall_torque for a servo.",
+            "N·m. Called torque_limit for pd and stall_torque for a servo." + _GUESS * has_guessed_torque,
             "stall_torque" if servo else "torque_limit",
             actuator.torque_limit,
+            not has_guessed_torque,
         ),
-        *by_joint("rad/s, with no load", "speed", actuator.speed_limit),
+        *by_joint(
+            "rad/s, with no load." + _GUESS * has_guessed_speed, "speed", actuator.speed_limit, not has_guessed_speed
+        ),
+        *by_joint(
+            "pd only: rad/s above which the torque falls, to none at `speed`. Follows `speed`.",
+            "corner_speed",
+            actuator.corner,
+            bool(settings.actuator.corner_speed),
+        ),
         *_entry("Servos only: rad of error that is ignored.", "deadband", actuator.deadband, servo),
         *_entry("Servos only: new targets a second.", "update_rate", actuator.update_rate or 50.0, servo),
         "\n[stance]",

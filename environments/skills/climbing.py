@@ -24,6 +24,7 @@ from environments.tasks import (
     standing_start,
     terms,
     tiles,
+    vigorous,
     walk,
 )  # fmt: skip
 
@@ -40,8 +41,8 @@ def climb(robot: Robot) -> Task:
 
 
 def climb_with_scan(robot: Robot) -> Task:
-    """Higher steps need more flat episodes to keep tracking precise, and a larger penalty on joint overspeed."""
-    task = _climbing(robot, SEEN_RISE, flat_share=13, racing=-2.5)
+    """Higher steps need more flat episodes to keep tracking precise."""
+    task = _climbing(robot, SEEN_RISE, flat_share=13)
     return replace(task, sensors={"height_scan": _scan(robot)})
 
 
@@ -69,8 +70,8 @@ def _scan(robot: Robot) -> Sensor:
     return sensors.height_scan(forward, left, noise=0.04 * leg, bias=0.02 * leg)
 
 
-def _climbing(robot: Robot, rise: float, flat_share: int = 7, racing: float = -1.5) -> Task:
-    task, leg = walk(robot), leg_length(robot)
+def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
+    task, leg = vigorous(walk(robot)), leg_length(robot)
     highest, top_speed = HARDER * rise * leg, task.command.ranges["forward"][1]
     kinds = {
         "stairs_up": tiles.stairs(highest),
@@ -82,19 +83,20 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7, racing: float = -1
         "flat": tiles.flat,
     }
     weights = {"bounce": -0.15, "sway": -0.04, "tilt": -0.1, "posture": -0.005, "action_change": -0.15}
-    weights |= {"energy": -0.02, "effort": -0.02, "clearance": -0.3, "slip": -0.15, "racing": racing}
+    weights |= {"energy": -0.02, "effort": -0.02, "slip": -0.15}
     weights |= {"track_speed": 3.0, "track_yaw": 1.6 * task.rewards["track_yaw"].weight}
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
     return replace(
         task,
-        command=replace(task.command, ahead=0.5, still=0.06, single=0.15, seconds=(3.0, 7.0)),
-        controller=Trot(frequency=0.85 * robot.gait.frequency, lift=0.28 * leg, action_scale=1.25),
+        command=replace(task.command, ahead=0.5, still=0.06, single=0.15, seconds=(3.0, 7.0), thrown=0.1),
+        controller=Trot(frequency=0.85 * robot.gait.frequency, lift=0.35 * leg, action_scale=1.25, smooth=True, steers=True),
         ground=Ground(kinds, shares={"stairs_up": 16, "stairs_down": 9, "blocks": 2, "flat": flat_share}),
         curriculum=Levels(
             lambda metrics: metrics["shortfall"] < 0.3 * top_speed, frontier=0.7, calming=0.7, steady=("flat",)
         ),
         rewards=rewards
         | {
+            "clearance": Reward(terms.clearance, -0.3),  # a riser keeps a foot low, so this is no constraint
             "progress": Reward(terms.progress, 1.0),
             "off_speed": Reward(off_speed, -1.5),
             "crouch": Reward(crouch, -3.0),

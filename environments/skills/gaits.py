@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from environments.tasks import Clock, Mark, Metric, Reward, Robot, State, Task, Trial, terms, walk
+from environments.tasks import Clock, Mark, Metric, Reward, Robot, State, Task, Trial, terms, vigorous, walk
 from models.errors import InputError
 
 # In cycles: by how much the right legs are ahead of the left ones, and the hind legs of the front ones.
@@ -40,7 +40,7 @@ def lean(s: State) -> np.ndarray:
 def change_gaits(robot: Robot) -> Task:
     if len(robot.legs) != 4 or robot.is_wheel.any():
         raise InputError(f"these gaits need four legs with feet, which {robot.name} lacks. Use --pipeline robust.")
-    task, usual = walk(robot), robot.gait
+    task, usual = vigorous(walk(robot)), robot.gait
     style = {
         "side_phase": (0.0, 0.5),
         "hind_phase": (0.0, 0.5),
@@ -59,7 +59,6 @@ def change_gaits(robot: Robot) -> Task:
         "track_speed": 3.0,
         "track_yaw": 2 * task.rewards["track_yaw"].weight,
         "alive": 2.0,
-        "racing": -2.0,
         "feet_up": 0.0,
     }
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
@@ -85,6 +84,7 @@ def change_gaits(robot: Robot) -> Task:
             lift_by={"foot_lift": 1.0},
             phases_by={"side_phase": (0, 1, 0, 1), "hind_phase": (0, 0, 1, 1)},
             height_by={"height_offset": 1.0},
+            steers=True,
         ),
         rewards=rewards
         | {

@@ -73,7 +73,8 @@ def level(s: State) -> np.ndarray:
 
 
 def haste(s: State) -> np.ndarray:
-    return np.square(s.motion.joint_vel / s.robot.actuator.speed_limit).sum(axis=1)
+    speeds = np.stack([each.joint_vel for each in s.physics_steps], axis=1) / s.robot.actuator.speed_limit
+    return np.square(speeds).sum(axis=2).mean(axis=1)
 
 
 def restless(s: State) -> np.ndarray:
@@ -115,7 +116,7 @@ def get_up(robot: Robot) -> Task:
             "stands": Reward(stands, 0.6),
             "sway": Reward(terms.sway, -0.02),
             "haste": Reward(haste, -0.1),
-            "racing": Reward(terms.racing, -1.0),
+            "racing": walking.rewards["racing"],
             "restless": Reward(restless, -0.8),
             "effort": Reward(terms.effort, -0.1),
             "action_change": Reward(terms.action_change, -0.05),

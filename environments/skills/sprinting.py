@@ -16,6 +16,7 @@ from environments.tasks import (
     Trial,
     leg_length,
     terms,
+    vigorous,
     walk,
 )  # fmt: skip
 
@@ -41,12 +42,14 @@ def track_speed(s: State) -> np.ndarray:
 
 
 def sprint(robot: Robot) -> Task:
-    task, top = walk(robot), top_speed(robot)
+    task, top = vigorous(walk(robot)), top_speed(robot)
     walking = task.command.ranges["forward"]
     ranges = task.command.ranges | {"forward": (walking[0], top)}
-    command = replace(task.command, ranges=ranges, easiest={"forward": walking}, ahead=0.4, easing_seconds=1.0)
+    command = replace(
+        task.command, ranges=ranges, easiest={"forward": walking}, ahead=0.4, easing_seconds=1.0, thrown=0.1
+    )
     weights = {"bounce": -0.2, "sway": -0.06, "posture": -0.005, "action_change": -0.06, "energy": -0.02}
-    weights |= {"effort": -0.02, "slip": -0.1, "clearance": -0.6, "racing": -4.0}
+    weights |= {"effort": -0.02, "slip": -0.1}
     weights |= {"track_yaw": 1.5 * task.rewards["track_yaw"].weight, "alive": 1.2}
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
 
@@ -60,8 +63,7 @@ def sprint(robot: Robot) -> Task:
     return replace(
         task,
         command=command,
-        controller=Clock(frequency_by={"forward": QUICKENING * robot.gait.frequency / top}),
-        terrain={} if robot.actuator.kind == "servo" else {"torque_speed": 1.0},  # no torque is left at the speed limit
+        controller=Clock(frequency_by={"forward": QUICKENING * robot.gait.frequency / top}, steers=True),
         curriculum=Levels(lambda metrics: metrics["speed_error"] < 0.12 * top, calming=0.6, frontier=0.7, pace=0.3),
         rewards=rewards | {"track_speed": Reward(track_speed, 2.0), "progress": Reward(terms.progress, 1.0)},
         metrics={name: task.metrics[name] for name in ("speed_error", "yaw_error", "power")},

@@ -13,6 +13,7 @@ from environments.tasks.marks import MOTOR_MARKS, Mark
 from environments.tasks.task import (
     Accumulator,
     Command,
+    Constraint,
     Metric,
     Reward,
     Sensor,
@@ -23,7 +24,7 @@ from environments.tasks.task import (
     fallen_start,
     standing_start,
 )
-from environments.tasks.walking import walk, walk_closely
+from environments.tasks.walking import vigorous, walk, walk_closely
 from models.symmetry import Flip
 from trotline_tracer.arrays import look_up
 
@@ -33,6 +34,7 @@ __all__ = [
     "Bodies",
     "Clock",
     "Command",
+    "Constraint",
     "Direct",
     "Flip",
     "Ground",
@@ -57,6 +59,7 @@ __all__ = [
     "standing_start",
     "terms",
     "tiles",
+    "vigorous",
     "walk",
     "walk_closely",
 ]

@@ -13,6 +13,9 @@ class Trot:
     frequency: float | None = None  # Hz
     lift: float | None = None  # m by which the feet rise
     action_scale: float = 1.0  # times the robot's
+    smooth: bool = False  # the swing is a squared sine, which lifts a foot and sets it down at no speed
+    slow_lift: float = 1.0  # the share of `lift` at the slowest commands. It grows to all of it at the fastest
+    steers: bool = False  # it sums up the gyro's difference from `yaw_rate`, and asks the actor to turn that back
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Clock:
     lift_by: dict[str, float] = field(default_factory=dict)  # m
     phases_by: dict[str, tuple[float, ...]] = field(default_factory=dict)  # cycles, by leg
     height_by: dict[str, float] = field(default_factory=dict)  # m of the trunk
+    steers: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What an exported controller must achieve to be called ready."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, get_args
 
 from models.errors import InputError
@@ -45,7 +45,7 @@ class Mark:
 
     def reason(self, value: float, where: str) -> str:
         """Why `value` fails, and what to try."""
-        if self.most is not None and (self.least is None or value > self.most):
+        if self.most is not None and (self.least is None or 2 * value > self.least + self.most):
             word, bound = "most", self.most
         else:
             word, bound = "least", self.least or 0.0
@@ -58,7 +58,8 @@ class Mark:
 
 
 MORE_STEPS = "Train for more steps, and see how its episodes end with `trotline play`."
-MORE_ROBUST = "Train under randomisation (`--pipeline robust`), or for more steps if it had that."
+# The verdict says `MORE_STEPS` in its place to a run that was randomised.
+MORE_ROBUST = "Train under randomisation: give the robot's node `adr=True`, as `--pipeline robust` does for walking."
 
 
 def termination_marks(name: str) -> tuple[Mark, Mark]:
@@ -87,3 +88,5 @@ MOTOR_MARKS = (
         advice="Lower the gait's frequency or the commands' range in the robot file.",
     ),
 )
+# Weak motors under a load have less to spare.
+HARD_MOTOR_MARKS = (replace(MOTOR_MARKS[0], setting="hard", most=0.1), replace(MOTOR_MARKS[1], setting="hard"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from environments.curriculum import Levels
 from environments.physics.feet import by_body
-from environments.physics.parameters import CONTROL_DT
+from environments.physics.parameters import CONTROL_DT, Physics
 from environments.physics.rotations import rotate
 from environments.physics.shapes.capsules import capsules_of
 from environments.physics.shapes.poses import Kinematics
@@ -46,6 +46,17 @@ class State:
     time: np.ndarray | float = 0.0  # (n,): s since the episode began
     variables: Mapping[str, np.ndarray] = field(default_factory=dict)  # (n, ...) each: those that the task declares
     at_start: bool = False  # no step has been taken, so nothing has touched anything
+    within: tuple[Motion, ...] = ()  # behind `physics_steps`
+
+    @property
+    def physics_steps(self) -> tuple[Motion, ...]:
+        """The motion after each physics step of the control step. `motion` is only the last, and often the calmest."""
+        return self.within or (self.motion,)
+
+    @property
+    def touchdown(self) -> np.ndarray:
+        """(n, legs) in m/s: the downward speed with which a foot landed during the control step, or else 0."""
+        return self.fields["touchdown"] if self.fields else np.zeros(self.motion.foot_height.shape)
 
     @cached_property
     def bodies(self) -> Bodies:
@@ -100,6 +111,18 @@ Reduction = Literal["mean", "settled", "sum", "max", "last"]
 class Reward:
     term: Term  # returns (n,)
     weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraint(Reward):
+    """A cost among the `rewards`, whose weight finds itself: it grows for as long as the term's mean is above `most`.
+
+    `weight` is negative, and the least that it becomes. The cost is subtracted after the task's `reward_floor`.
+    The examination holds that mean to `most` too, unless `judged_by` names a figure whose mark stands for it.
+    """
+
+    most: float
+    judged_by: str = ""
 
 
 @dataclass(frozen=True)
@@ -166,6 +189,9 @@ class Command:
     rest: dict[str, float] = field(default_factory=dict)  # values for standing, if neither zero nor mid-range
     eased: tuple[str, ...] = ()  # components that the controller changes gradually, beside `moves`
     easing_seconds: float = 0.6  # to cross a whole range; less than the second that "settled" metrics skip
+    # The share of training commands in which the sticks are thrown: each of `moves` goes briefly to an end of its
+    # range, most often the far one. At 1, that holds in evaluation too.
+    thrown: float = 0.0
 
     def resting(self) -> list[float]:
         """The command to stand with: its `rest`, its first preset, else zero, else the middle of the range."""
@@ -204,12 +230,21 @@ class Trial:
     """An extra test scenario for an export. Unset fields default to the task's, except that the ground is flat."""
 
     marks: tuple[Mark, ...]
-    command: Command | None = None  # with the same components
+    command: Command | Callable[[Command], Command] | None = None  # with the same components, or made from the task's
     ground: Ground | None = None
     metrics: dict[str, Metric] = field(default_factory=dict)  # beside the task's
     reset: Reset | None = None
     seconds: float | None = None
     limp: float = 0.0  # s for which the motors only damp, before the controller starts: time to fall, and to settle
+    physics: dict[str, float] = field(default_factory=dict)  # in place of the setting's physical parameters
+    lifted: bool = False  # the trunk is held in the air
+    share: float = 1.0  # of the usual number of episodes. A figure that varies little needs few
+
+    def physics_in(self, setting: Physics) -> Physics:
+        """A delay or a load that is there already is never made less."""
+        kept = {name: getattr(setting, name) for name in ("delay", "imu_delay", "payload")}
+        changes: dict = {name: max(x, kept[name]) if name in kept else x for name, x in self.physics.items()}
+        return replace(setting, **changes)
 
 
 @dataclass(frozen=True)
@@ -240,14 +275,29 @@ class Task:
     self_collision: bool = False
     manifest: dict[str, Any] = field(default_factory=dict)  # further entries for the export's
     variables: dict[str, Variable | Accumulator] = field(default_factory=dict)
+    # Further trials, which a task that is made from this one keeps. With one that is `lifted`, training has that too.
+    disturbances: dict[str, Trial] = field(default_factory=dict)
 
     def at_its_easiest(self) -> "Task":
         command = replace(self.command, ranges=self.command.ranges | self.command.easiest, easiest={})
         return replace(self, command=command, ground=None, curriculum=None)
 
+    @property
+    def constraints(self) -> dict[str, Constraint]:
+        return {name: each for name, each in self.rewards.items() if isinstance(each, Constraint)}
+
+    def judging_constraints(self) -> "Task":
+        """With a metric and a mark for each constraint that nothing else stands for."""
+        own = {name: each for name, each in self.constraints.items() if not each.judged_by}
+        marked = {mark.figure for mark in self.marks}
+        marks = (Mark(name, most=each.most, advice=MORE_STEPS) for name, each in own.items() if name not in marked)
+        metrics = {name: Metric(each.term) for name, each in own.items()}
+        return replace(self, metrics=metrics | self.metrics, marks=(*self.marks, *marks))
+
     def all_metrics(self) -> list[tuple[str, Metric]]:
         """The task's and its trials', which may share a name."""
-        return [*self.metrics.items(), *(item for trial in self.trials.values() for item in trial.metrics.items())]
+        trials = (*self.trials.values(), *self.disturbances.values())
+        return [*self.metrics.items(), *(item for trial in trials for item in trial.metrics.items())]
 
     def all_trials(self) -> dict[str, Trial]:
         """A task that has a ground, and no trial of its own, is tried on all of that ground."""
@@ -256,12 +306,16 @@ class Task:
         marks = (replace(termination_marks(name)[1], setting="plain", advice=MORE_STEPS) for name in self.terminations)
         return {"ground": Trial(tuple(marks), ground=self.ground)}
 
+    def trial(self, name: str) -> Trial:
+        if name not in (known := self.disturbances | self.all_trials()):
+            raise unknown("trial", name, known, "of the task")
+        return known[name]
+
     def in_trial(self, name: str) -> "Task":
-        if (trial := self.all_trials().get(name)) is None:
-            raise unknown("trial", name, self.all_trials(), "of the task")
+        trial = self.trial(name)
         return replace(
             self,
-            command=trial.command or self.command,
+            command=trial.command(self.command) if callable(trial.command) else trial.command or self.command,
             ground=trial.ground,
             metrics=self.metrics | trial.metrics,
             reset=trial.reset or self.reset,

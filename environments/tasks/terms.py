@@ -1,8 +1,12 @@
 """Terms to build tasks from. Those meant as rewards have no unit, so one weight suits robots of any size."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from environments.physics.parameters import CONTROL_DT
+from environments.physics.state import Motion
+from environments.robots.model import Robot
 from environments.tasks.task import State
 
 GRAVITY = 9.81
@@ -32,9 +36,14 @@ def _top_speed(s: State) -> float:
     return s.robot.gait.command_range[0, 1]
 
 
-def _swing_speed(s: State) -> float:
-    """A speed that is natural for legs of this length, about 1 m/s for a trunk 0.3 m high."""
-    return 0.6 * (GRAVITY * s.robot.height) ** 0.5
+def natural_speed(robot: Robot) -> float:
+    """For legs of this length: about 1 m/s for a trunk 0.3 m high."""
+    return 0.6 * (GRAVITY * robot.height) ** 0.5
+
+
+def _mean_within(s: State, value: Callable[[Motion], np.ndarray]) -> np.ndarray:
+    """Over the physics steps of the control step."""
+    return np.stack([value(each) for each in s.physics_steps], axis=1).mean(axis=1)
 
 
 def _closeness(error: np.ndarray) -> np.ndarray:
@@ -55,7 +64,7 @@ def yaw_error(s: State) -> np.ndarray:
 
 def power(s: State) -> np.ndarray:
     """Mechanical, with braking counted as a cost."""
-    return _dot(np.abs(s.motion.torque), np.abs(s.motion.joint_vel))
+    return _mean_within(s, lambda motion: _dot(np.abs(motion.torque), np.abs(motion.joint_vel)))
 
 
 def planted(s: State) -> np.ndarray:
@@ -124,7 +133,7 @@ def alive(s: State) -> np.ndarray:
 
 
 def bounce(s: State) -> np.ndarray:
-    return (s.motion.velocity[:, 2] / _swing_speed(s)) ** 2
+    return (s.motion.velocity[:, 2] / natural_speed(s.robot)) ** 2
 
 
 def sway(s: State) -> np.ndarray:
@@ -152,12 +161,12 @@ def posture(s: State) -> np.ndarray:
 
 def energy(s: State) -> np.ndarray:
     """Mechanical power, divided by the robot's weight times its natural speed."""
-    return power(s) / (s.robot.mass * GRAVITY * _swing_speed(s))
+    return power(s) / (s.robot.mass * GRAVITY * natural_speed(s.robot))
 
 
 def effort(s: State) -> np.ndarray:
     """Squared torque, which heats the motors, in units of the robot's weight times its height."""
-    return _square(s.motion.torque) / (s.robot.mass * GRAVITY * s.robot.height) ** 2
+    return _mean_within(s, lambda motion: _square(motion.torque)) / (s.robot.mass * GRAVITY * s.robot.height) ** 2
 
 
 def racing(s: State) -> np.ndarray:
@@ -169,11 +178,11 @@ def racing(s: State) -> np.ndarray:
     if motors.kind == "servo":
         return np.zeros(len(s.action))
     limit = np.maximum(motors.speed_limit, 2 * np.abs(gait.swing).max() * 2 * np.pi * gait.frequency)
-    return np.maximum(np.abs(s.motion.joint_vel) / limit - 0.9, 0).sum(axis=1)
+    return _mean_within(s, lambda motion: np.maximum(np.abs(motion.joint_vel) * (1 / limit) - 0.9, 0).sum(axis=1))
 
 
 def slip(s: State) -> np.ndarray:
-    return slip_speed(s) / _swing_speed(s)
+    return slip_speed(s) / natural_speed(s.robot)
 
 
 def clearance(s: State) -> np.ndarray:
@@ -183,9 +192,14 @@ def clearance(s: State) -> np.ndarray:
     return _square(np.maximum(0.7 * s.lift - s.motion.foot_height / height, 0))
 
 
+def landing(s: State) -> np.ndarray:
+    """Squared touchdown speed, in natural speeds. It is scaled so that its mean over time is the mean over strides."""
+    return _square(s.touchdown / natural_speed(s.robot)) / (len(s.robot.legs) * s.robot.gait.frequency * s.dt)
+
+
 def stamp(s: State) -> np.ndarray:
     """Downward foot speed near the ground. Hard impacts transfer badly between engines, and to real ground."""
-    falling = np.minimum(s.motion.foot_velocity[..., 2], 0) / _swing_speed(s)
+    falling = np.minimum(s.motion.foot_velocity[..., 2], 0) / natural_speed(s.robot)
     return _dot(falling**2, np.clip(1 - s.motion.foot_height / s.robot.gait.clearance, 0, 1))
 
 

@@ -13,6 +13,8 @@ from trotline_tracer.record import Fields
 
 SETTLING_SECONDS = 1.0
 HEADING_GAIN = 2.0  # rad/s of yaw rate for each rad off course
+THROWN_SECONDS = (0.6, 2.4)
+_FAR_END = 0.75  # the chance that a thrown stick crosses its range
 
 
 class Commands:
@@ -25,17 +27,25 @@ class Commands:
         self._moves = np.array([name in command.moves for name in command.ranges])
 
     def begin(self, s: Fields) -> None:
-        s.update(**self._drawn(s), command_age=np.zeros(len(s)), heading=np.zeros(len(s)))
+        s.update(
+            **self._drawn(s, np.zeros((len(s), len(self._names)))),
+            command_age=np.zeros(len(s)),
+            heading=np.zeros(len(s)),
+        )
         self._steer(s)
 
-    def hold(self, s: Fields, values: np.ndarray) -> None:
+    def hold(self, s: Fields, values: np.ndarray, where: np.ndarray | bool = True) -> None:
         """Until the episode ends."""
-        s.update(command=values, command_steps=np.inf, is_steered=0.0)
+        s.update(
+            command=np.where(np.c_[where], values, s["command"]),
+            command_steps=np.where(where, np.inf, s["command_steps"]),
+            is_steered=np.where(where, 0.0, s["is_steered"]),
+        )
 
     def advance(self, s: Fields) -> None:
         age = s["command_age"] + 1
         if may_hold(is_due := age >= s["command_steps"]):
-            drawn = self._drawn(s)
+            drawn = self._drawn(s, s["command"])
             s.update(**{name: np.where(is_due, new.T, s[name].T).T for name, new in drawn.items()})
         s.update(command_age=np.where(is_due, 0.0, age))
         self._steer(s)
@@ -51,7 +61,7 @@ class Commands:
         is_set = is_steered[:, None] & self._is("yaw_rate")
         s.update(heading=heading, command=np.where(is_set, rate[:, None], s["command"]))
 
-    def _drawn(self, s: Fields) -> dict[str, np.ndarray]:
+    def _drawn(self, s: Fields, before: np.ndarray) -> dict[str, np.ndarray]:
         command, low, high, moves = self._command, self._low, self._high, self._moves
         if command.easiest:
             low, high = (a + s["level"][:, None] * (b - a) for a, b in zip(self._easiest, (low, high), strict=True))
@@ -71,8 +81,17 @@ class Commands:
                 values = np.where(is_ahead & (moves | self._is("forward")), straight + 0.0, values)
                 is_steered = is_steered | is_ahead[:, 0]
         shortest, longest = command.seconds
-        steps = (shortest + (longest - shortest) * lifetime[:, 0]) / self._dt
-        return {"command": values, "command_steps": steps, "is_steered": is_steered}
+        seconds = shortest + (longest - shortest) * lifetime[:, 0]
+        if command.thrown == 1 or (command.thrown and not self._evaluation):
+            chance, sides = np.split(noise.uniform(s, "thrown", 1 + len(moves)), [1], axis=1)
+            is_thrown, goes_up = (
+                chance < command.thrown,
+                sides < np.where(2 * before > low + high, 1 - _FAR_END, _FAR_END),
+            )
+            values = np.where(is_thrown & moves, np.where(goes_up, high, low), values)
+            seconds = np.where(is_thrown[:, 0], np.interp(lifetime[:, 0], (0, 1), THROWN_SECONDS), seconds)
+            is_steered = is_steered & ~is_thrown[:, 0]
+        return {"command": values, "command_steps": seconds / self._dt, "is_steered": is_steered}
 
     def _is(self, *names: str) -> np.ndarray:
         return np.isin(self._names, names)

@@ -8,13 +8,16 @@ from functools import partial
 
 from environments.robots.model import Robot
 from environments.tasks import terms
-from environments.tasks.marks import MORE_ROBUST, MOTOR_MARKS, Mark, termination_marks
-from environments.tasks.task import Command, Metric, Reward, Task
+from environments.tasks.controllers import Trot
+from environments.tasks.disturbances import disturbances_for
+from environments.tasks.marks import MORE_ROBUST, MORE_STEPS, MOTOR_MARKS, Mark, termination_marks
+from environments.tasks.task import Command, Constraint, Metric, Reward, Task
 from models.symmetry import Flip
 
 COPING_ERROR = 0.25  # ADR counts an episode as a success if its speed error is below this share of the top speed
 SKID_ROOM = 2.5  # scales the yaw thresholds for bipeds and skid-steering robots, to half the error of not turning
 SWAY_ROOM = 2.0  # scales the speed thresholds for bipeds, whose hips sway at every step
+TOUCHDOWN = 0.75  # the threshold on touchdown speed, in natural speeds: 0.77 m/s for the A1
 
 
 def walk(robot: Robot) -> Task:
@@ -22,7 +25,8 @@ def walk(robot: Robot) -> Task:
     ranges = {name: (low, high) for name, (low, high) in zip(names, robot.gait.command_range.tolist(), strict=True)}
     skids = ranges["left"] == (0, 0)  # such a robot turns by dragging its feet, so yaw tracking needs more weight
     task = Task(
-        command=Command(ranges, moves=names, still=0.1, single=0.15, sideways=("left", "yaw_rate")),
+        command=Command(ranges, moves=names, still=0.1, single=0.15, sideways=("left", "yaw_rate"), thrown=0.2),
+        controller=Trot(steers=True) if robot.is_biped else Trot(smooth=True, slow_lift=0.7, steers=True),
         rewards={
             "track_speed": Reward(terms.track_speed, 2.0),
             "track_yaw": Reward(terms.track_yaw, 3.0 if skids else 1.0),
@@ -36,11 +40,12 @@ def walk(robot: Robot) -> Task:
             "energy": Reward(terms.energy, -0.05),
             "effort": Reward(terms.effort, -0.05),
             "slip": Reward(terms.slip, -0.3),
-            "clearance": Reward(terms.clearance, -1.2),
             "feet_up": Reward(terms.feet_up, -0.05),
             "fidget": Reward(terms.fidget, -0.5),
             "lean": Reward(terms.lean, -1.0),
-            "racing": Reward(terms.racing, -2.0),  # joints near their motors' speed limit
+            "clearance": Constraint(terms.clearance, -0.3, most=0.02, judged_by="foot_clearance"),
+            "landing": _landing(TOUCHDOWN),
+            "racing": Constraint(terms.racing, -1.0, most=0.0005, judged_by="overspeed"),
         },
         terminations={"fall": terms.fall},
         observations={
@@ -65,6 +70,7 @@ def walk(robot: Robot) -> Task:
         },
         success=lambda metrics: metrics.get("speed_error", 0) < COPING_ERROR * ranges["forward"][1],
         marks=_marks(robot, skids),
+        disturbances=disturbances_for(robot),
     )
     if robot.is_wheel.any():
         return replace(_on_wheels(task), self_collision=robot.is_biped)
@@ -72,6 +78,18 @@ def walk(robot: Robot) -> Task:
 
 
 walk_closely = walk  # both names are public
+
+
+def vigorous(task: Task, times: float = 2.0) -> Task:
+    """A task made from `walk`, which may land this many times as fast, step as high, and use as much power."""
+    eased = ("touchdown_speed", "power", "step_height")
+    marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
+    return replace(task, marks=tuple(marks), rewards=task.rewards | {"landing": _landing(times * TOUCHDOWN)})
+
+
+def _landing(threshold: float) -> Constraint:
+    """Training aims below the threshold, since its mean is over all commands, and the fastest is judged by itself."""
+    return Constraint(terms.landing, -0.03, most=(0.75 * threshold) ** 2, judged_by="touchdown_speed")
 
 
 def _on_wheels(task: Task) -> Task:
@@ -110,7 +128,7 @@ def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
             least=robot.gait.clearance / 3,
             about="the lowest foot's step height",
             unit="m",
-            advice="It would catch on the ground: penalise `clearance` more, or raise kp.",
+            advice="It would catch on the ground: train for more steps, or raise kp.",
         ),
         Mark(
             "trunk_height",
@@ -120,11 +138,27 @@ def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
             unit="m",
             advice="Penalise `crouch` more, or raise kp if the legs sag.",
         ),
-        *MOTOR_MARKS,
+        *_gentleness_marks(robot),
+        MOTOR_MARKS[0],
+        replace(MOTOR_MARKS[1], most=0.001),
+        Mark(
+            "at_stops",
+            most=0.01,
+            about="the time spent pressing on a stop",
+            unit="%",
+            advice="Penalise `posture` more, or choose a stance that is further from the joint's limits.",
+        ),
+        Mark(
+            "limb_overlap",
+            most=0.05 * robot.height,
+            about="the deepest overlap of two limbs",
+            unit="m",
+            advice="They would collide: give the task `self_collision=True`.",
+        ),
         Mark(
             "target_jerk",
             most=0.8,  # the jerk of targets that alternate by ±0.2 action scales at every step
-            about="the joint targets' jerk",
+            about="the targets' jerk",
             unit="action scales",
             advice="The motors would chatter: penalise `action_change` more.",
         ),
@@ -135,6 +169,22 @@ def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
             unit="%",
             advice="Train for more steps, or narrow the `limits` that the robot cannot cope with.",
         ),
+    )
+
+
+def _gentleness_marks(robot: Robot) -> tuple[Mark, ...]:
+    speed, sparing = terms.natural_speed(robot), "Penalise `energy` more, or train for more steps."
+    return (
+        Mark(
+            "touchdown_speed",
+            most=TOUCHDOWN * speed,
+            held=True,
+            about="the touchdown speed",
+            unit="m/s",
+            advice=MORE_STEPS,
+        ),
+        Mark("power", most=0.7 * robot.mass * terms.GRAVITY * speed, about="the power", unit="W", advice=sparing),
+        Mark("step_height", most=1.7 * robot.gait.clearance, about="the highest step", unit="m", advice=sparing),
     )
 
 

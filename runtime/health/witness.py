@@ -1,6 +1,6 @@
-"""Names a rank that is killed outright, which can say nothing itself. Launchers then kill the rest, and MPICH's blames rank 0.
+"""Names a rank that is killed outright. Launchers then kill the rest at once, and MPICH's blames the first rank.
 
-Each rank has a small process that waits for it to end, and then tries to delete a file that the ranks of one host share.
+Each rank has a small process that waits for its end, and then tries to delete a file that the ranks of a host share.
 Only the first succeeds, and speaks. A job that ends by its own decision deletes the file beforehand.
 """
 
@@ -29,7 +29,7 @@ class Witness:
 
     def watch(self, rank: int, role: str) -> None:
         message = (
-            f"rank {rank} ({role} on {socket.gethostname()}) was killed or crashed, before any other rank of that host. "
+            f"rank {rank} ({role} on {socket.gethostname()}) was killed or crashed, before any other rank there. "
             "Lack of memory is a common cause. The same command resumes the run from its last checkpoint.\n"
         )
         with suppress(OSError):  # the run can do without

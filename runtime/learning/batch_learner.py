@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from environments.adr import UNIFORM, Bounds, SamplingMix
 from environments.base import Env
+from environments.constraints import Multipliers
 from environments.curriculum import Curriculum, Feedback, LevelCurriculum
 from environments.legged.env import LeggedEnv
 from environments.outcomes import Outcomes
@@ -46,6 +47,7 @@ class BatchLearner(ABC, Generic[S]):
     """Implements `Learner`. A subclass says how each batch is collected and learnt from."""
 
     LIVE: ClassVar[tuple[str, ...]] = ()  # the settings that `trotline set` may change
+    SEEKS_REWARD: ClassVar[bool] = True
 
     def __init__(self, context: Context, actor: Actor, env: Env, settings: S, shape: BatchShape) -> None:
         actor.columns(env.spaces)
@@ -58,6 +60,9 @@ class BatchLearner(ABC, Generic[S]):
         if levels := env.levels():
             robots = {kind: share * shape.environments for kind, share in env.terrain_types().items()}
             self._curricula["levels"] = LevelCurriculum(levels, robots, actor.levels)
+        self._multipliers = Multipliers(env.constraints(), actor.multipliers)
+        if self._multipliers.limits and self.SEEKS_REWARD:
+            self._curricula["multipliers"] = self._multipliers
         engines = tuple(dict.fromkeys([*actor.engines, *([env.engine] if isinstance(env, LeggedEnv) else [])]))
         self.actor = replace(
             self._with_progress(actor),
@@ -117,14 +122,14 @@ class BatchLearner(ABC, Generic[S]):
                 self._bounds.abandon_cohorts()
         self._is_training = True
         for rollouts, scalars in self.batches(pool, until):
-            for name in rollouts[0].terms:
-                scalars[f"reward/{name}"] = sum(each.terms.get(name, 0.0) for each in rollouts) / len(rollouts)
+            terms = {name: sum(r.terms.get(name, 0.0) for r in rollouts) / len(rollouts) for name in rollouts[0].terms}
+            scalars |= {f"reward/{name}": mean for name, mean in terms.items()}
             outcomes = self._sample.after(rollouts)
             # Curricula would overshoot on the fair sample's delayed episodes, so they get the latest ones.
             latest = Outcomes.joined(each.outcomes for each in rollouts if self._sample.is_under_way)
             oldest_running = min(each.oldest_running for each in rollouts)
             for curriculum in self._curricula.values():
-                curriculum.report(Feedback(latest, [each.tests for each in rollouts], oldest_running))
+                curriculum.report(Feedback(latest, [each.tests for each in rollouts], oldest_running, terms))
                 scalars |= curriculum.scalars()
             self.actor = self._with_progress(self.actor)
             self.epoch += 1
@@ -143,8 +148,8 @@ class BatchLearner(ABC, Generic[S]):
     def restore(self, state: dict[str, Any]) -> None:
         self.epoch, self.actor, self.optimiser = state["epoch"], state["actor"], state["adam"]
         self.rng.bit_generator.state = state["rng"]
-        for name, curriculum in self._curricula.items():
-            curriculum.restore(state[name])
+        for name in self._curricula.keys() & state.keys():  # the task may have gained a constraint since
+            self._curricula[name].restore(state[name])
 
     def live_settings(self) -> dict[str, Any]:
         return {name: each.annotation for name, each in parameters(type(self.settings)).items() if name in self.LIVE}
@@ -152,7 +157,7 @@ class BatchLearner(ABC, Generic[S]):
     def retune(self, settings: dict[str, Any], env: Env) -> None:
         self.settings = replace(self.settings, **settings)
         changed = env is not self.env
-        self.env = env
+        self.env, self._multipliers.limits = env, env.constraints() if changed else self._multipliers.limits
         if self._is_training and changed:
             self.context.worker_pool().give(Retune(env))
 

@@ -1,10 +1,11 @@
 """Deterministic episodes on fixed seeds, spread over the workers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from environments.base import Env
+from environments.base import Env, Step
 from environments.outcomes import Outcomes
 from models import inference
 from models.actor import Actor
@@ -13,6 +14,9 @@ from runtime.pipeline.context import Context
 from runtime.workers.episodes import Episodes
 from runtime.workers.jobs import seeded_rng
 from warehouse.stopwatch import spent
+
+# Called before each step, with its actions and the rows that still count. What it returns is then given that step.
+Watch = Callable[[Episodes, np.ndarray, np.ndarray], Callable[[Step], None]]
 
 
 def evaluate(context: Context, actor: Actor, env: Env, episodes: int, deal: int = 0) -> dict[str, float]:
@@ -39,7 +43,7 @@ def figures_of(env: Env, outcomes: Outcomes) -> dict[str, float]:
     return {"mean_return": means.pop("return"), "return_std": spread, "mean_length": means.pop("length"), **means}
 
 
-def play(group: tuple[int, int], actor: Actor, env: Env, seed: int, node: str) -> Outcomes:
+def play(group: tuple[int, int], actor: Actor, env: Env, seed: int, node: str, watch: Watch | None = None) -> Outcomes:
     """One episode from each environment, in that order. Counting later ones would favour short episodes."""
     first, count = group
     episodes = Episodes(env, count, seeded_rng(seed, node, "evaluation", first), evaluation=True)
@@ -52,7 +56,11 @@ def play(group: tuple[int, int], actor: Actor, env: Env, seed: int, node: str) -
         while playing.any():
             with spent("inference"):
                 head, state = run(episodes.observation[:, columns], state)
-            step, ended = episodes.step(actor.actions.decode(NUMPY, head))
+            action = actor.actions.decode(NUMPY, head)
+            note = watch(episodes, action, playing) if watch else None
+            step, ended = episodes.step(action)
+            if note:
+                note(step)
             if ended:
                 outcomes.append(ended.take(playing[step.ended]))
                 rows += np.flatnonzero(playing & step.ended).tolist()

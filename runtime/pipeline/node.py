@@ -85,6 +85,7 @@ def node(
         written = [key for key in positional | keywords if run.is_users and is_plain(arguments[key])]
         arguments = {**(defaults(**arguments) if defaults else {}), **arguments}
         fingerprint = _fingerprint(name, kind.parameters, arguments, run.options.seed)
+        fingerprint |= {"--init": run.options.init} if run.options.init else {}
         code = [key for key, value in arguments.items() if callable(value) or (key == "env" and isinstance(value, str))]
         run.record.sources.note_named([text for key in code if isinstance(text := fingerprint[key], str)])
         if is_ours(function) and function.__name__ in READERS and (old := run.record.finished(name)):
@@ -123,6 +124,16 @@ def context() -> Context:
 def remembered(name: str, value: R) -> R:
     """The number, text or truth value that this run first gave that name: for a choice that a resume must not alter."""
     return current_run().record.remembered.setdefault(name, value)
+
+
+def has_budget() -> bool:
+    """Whether the command sets `steps` or `epoch_nb` for any node."""
+    return any(key in ("steps", "epoch_nb") for given in current_run().overrides.values() for key in given)
+
+
+def has_init() -> bool:
+    """Whether the command has `--init`, so that new actors are trained ones."""
+    return bool(current_run().options.init)
 
 
 def has_settings(*names: str) -> bool:

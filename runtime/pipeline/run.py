@@ -26,6 +26,7 @@ from runtime.storage.files import read_json, write_json
 from runtime.storage.wandb_log import WandbLog
 from warehouse import Entry
 
+STARTED_FROM = "started_from"  # among the choices of a node that took its actor from --init
 _current: "Run | None" = None
 
 
@@ -94,6 +95,8 @@ class Run:
         result = module.pipeline(**self.record.arguments)
         for node in sorted(set(self.overrides) - {record.name for record in self.reached}):
             console.warn(f"--set {node}.{next(iter(self.overrides[node]))} had no effect: no node {node} ran.")
+        if self.options.init and not any(STARTED_FROM in record.choices for record in self.reached):
+            console.warn("--init had no effect: the pipeline made no actor that could start from that policy.")
         self.record.close(len(self.reached))
         return result
 
@@ -199,7 +202,8 @@ class Run:
 
 
 def verdict_text(verdict: Mapping[str, Any]) -> str:
-    return "\n".join([f"verdict: {verdict['statement']}", *(f"why: {reason}" for reason in verdict["reasons"])])
+    lines = [f"verdict: {verdict['statement']}", *(f"why: {reason}" for reason in verdict["reasons"])]
+    return "\n".join([*lines, *(f"note: {note}" for note in verdict.get("notes", ()))])
 
 
 def _entry(record: NodeRecord, run_state: str, active: ActiveNode | None) -> dict[str, Any]:

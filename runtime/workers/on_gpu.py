@@ -8,6 +8,7 @@ import numpy as np
 
 from environments.adr import BOUNDARY_TEST, SamplingMix
 from environments.base import Env
+from environments.constraints import enforced
 from environments.legged.config import LeggedConfig
 from environments.legged.stepping.pooled import PooledStep
 from environments.outcomes import Outcomes
@@ -74,6 +75,7 @@ class GpuCollector:
             actor.weights,
             _Scaling(*actor.normalizer.mean_and_gain),
             numbers,
+            actor.multipliers,
             int(self._rng.integers(2**31)),
             may_end,
         )
@@ -147,6 +149,7 @@ class GpuCollector:
         weights: Tensor,
         scaling: Any,
         numbers: Mapping,
+        multipliers: Mapping,
         seed: Tensor,
         may_end: Tensor,
     ) -> tuple:
@@ -163,11 +166,12 @@ class GpuCollector:
 
         keys = jax.random.split(jax.random.key(seed), shape.rollout_len)
         carried, (observations, memories, records, made) = jax.lax.scan(step, carried, (keys, may_end))
+        terms = {name: made["terms"][..., k] for k, name in enumerate(self._step.shard.task_step.rewards)}
         steps = {
             "observation": jnp.concatenate([observations, carried[1][None]]),
             "records": behaviour.finish(records),
             "state": memories[:: shape.sequence_len],
-            "reward": made["reward"],
+            "reward": enforced(made["reward"], terms, multipliers),
             "terminated": made["terminated"],
             "truncated": made["truncated"] & ~made["terminated"],
             "cut_observation": made.pop("observation"),

@@ -7,6 +7,7 @@ import numpy as np
 
 from environments.adr import UNIFORM, SamplingMix
 from environments.base import Env
+from environments.constraints import enforced
 from environments.outcomes import Outcomes
 from runtime.workers.behaviour import Behaviour
 from runtime.workers.episodes import Episodes
@@ -120,7 +121,7 @@ class Collector:
             observation=observations,
             records=behaviour.finish({name: np.stack([each[name] for each in records]) for name in records[0]}),
             state=np.stack(states),
-            reward=np.array([step.reward for step in steps], np.float32),
+            reward=np.array([enforced(s.reward, s.terms, behaviour.actor.multipliers) for s in steps], np.float32),
             terminated=terminated,
             truncated=truncated,
             cut_observation=np.concatenate(cut),

@@ -2,7 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
+
+from runtime.storage.policy_lookup import locate, read_actor
 
 pytestmark = pytest.mark.usefixtures("without_xla")
 
@@ -74,3 +77,71 @@ def test_a_weak_robot_and_an_untrained_teacher_are_warned_of(project):
     output = project.train(settings, pipeline="examined.py").output
     assert output.count("cannot stand in mujoco") == 1
     assert "warning: distill: the teacher has not learnt" in output and "standing still gives 0.4" in output
+
+
+def test_examine_repeats_the_exports_verdict_and_changes_nothing(project):
+    project.write("examined.py", PIPELINE)
+    project.train(pipeline="examined.py")
+    before = {file: file.stat().st_mtime_ns for file in project.exp.rglob("*") if file.is_file()}
+    again = json.loads(project.trotline("examine results/exp/export --json --jobs 1").finish().output)
+    other = project.trotline("examine exp --seed 5 --episodes 2 --jobs 1").finish().output
+    assert again == verdict_in(project.exp / "export") and "MISSED" in other and "verdict: NOT READY" in other
+    assert before == {file: file.stat().st_mtime_ns for file in project.exp.rglob("*") if file.is_file()}
+
+    (project.exp / "export/policy.onnx").write_bytes(b"another")
+    assert "is not as export wrote it" in project.trotline("examine exp").finish(2).output
+
+
+TRAINING_ON = """
+import nodes
+from examined import stay
+from pipelines.shared import until_ready
+
+
+@nodes.node
+def screen(actor, env, shortfall: float):
+    return {"shortfall": shortfall}
+
+
+def pipeline(shortfalls: tuple[float, ...] = (0.0,), steps: int | None = None):
+    left = list(shortfalls)
+    nodes.screen = lambda actor, env: screen(actor, env, left.pop(0))
+    env, sizes = nodes.quadruped(task=stay), {"rollout_per_epoch": 8, "rollout_len": 8, "eval_interval": 0}
+    actor = nodes.train_ppo(nodes.simple_actor(env, blindfold=True, hidden=(4,)), env, steps=128, **sizes)
+    nodes.export(until_ready(actor, env, 128, steps is not None, **sizes), env, episodes=0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "stages", "best"),
+    [
+        ("shortfalls=[3,0]", 1, "train_on_1"),
+        ("shortfalls=[3,1,2]", 2, "train_on_1"),
+        ("shortfalls=[3] --set steps=128", 0, "train_ppo"),
+        ("shortfalls=[3] --set train_ppo.steps=64", 0, "train_ppo"),
+    ],
+)
+def test_a_run_that_is_not_ready_trains_on_within_its_budget_and_exports_its_best(project, settings, stages, best):
+    project.write("examined.py", PIPELINE)
+    project.write("patient.py", TRAINING_ON)
+    project.train(f"--set {settings}", pipeline="patient.py")
+    further = [node["env_steps"] for node in project.summary()["nodes"] if node["name"].startswith("train_on")]
+    exported = json.loads((project.exp / "export/manifest.json").read_text())["weights_sha256"]
+    assert further == [64] * stages and exported == project.node(best)["weights_sha256"]
+    assert read_actor(locate("exp", project.exp.parent)).sha256() == exported
+
+
+def test_init_starts_from_another_runs_policy_and_eval_shows_its_terms_and_steps(project):
+    project.write("examined.py", PIPELINE)
+    project.write("patient.py", TRAINING_ON)
+    project.train("--set steps=128", pipeline="patient.py", name="first")
+    command = "--set steps=128 --set quadruped.rewards.alive=2"
+    assert "starting from results/first" in project.train(f"{command} --init first", pipeline="patient.py").output
+    assert project.node("simple_actor")["weights_sha256"] == project.node("train_ppo", "first")["weights_sha256"]
+    assert "--init was first, and is now unset" in project.train(command, 2, pipeline="patient.py").output
+
+    shown = json.loads(project.trotline("eval exp --episodes 2 --json --trajectory steps.npz").finish().output)
+    steps = np.load(project.folder / "steps.npz")
+    assert shown["reward_terms"] == {"alive": 2.0} and steps["reward/alive"].tolist() == [2.0] * 50
+    assert steps["joint_pos"].shape == steps["target"].shape == (50, 12) and steps["time"][-1] == pytest.approx(0.98)
+    assert "--overwrite" in project.trotline("eval exp --trajectory steps.npz").finish(2).output

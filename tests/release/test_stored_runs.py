@@ -68,7 +68,9 @@ def test_it_skips_its_finished_nodes_resumes_and_exports(project, released, trai
     assert f"{stopped['name']}: resuming at {stopped['env_steps']} steps" in output and "filled anew" not in output
     trained = project.node(stopped["name"], name)
     assert trained["env_steps"] == STOPPED[release, name] and trained["weights_sha256"] != stopped["weights_sha256"]
-    assert record_of(folder, stopped["name"])["arguments"] == settings | ({} if name == "sac" else {"optimiser": "adam"})
+    assert record_of(folder, stopped["name"])["arguments"] == settings | (
+        {} if name == "sac" else {"optimiser": "adam"}
+    )
     last = [node for node in project.summary(name)["nodes"] if node["weights_sha256"]][-1]
     assert json.loads((folder / "export/manifest.json").read_text())["weights_sha256"] == last["weights_sha256"]
     assert (folder / "export/policy.onnx").stat().st_size and (folder / "export/policy.tflite").stat().st_size

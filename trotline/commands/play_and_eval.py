@@ -51,6 +51,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     add = command("eval", _evaluate).add_argument
     add("--episodes", type=count, default=20, metavar="N", help="default: %(default)s")
     add("--json", action="store_true")
+    add("--trajectory", type=Path, metavar="FILE.npz", help="write every step of the first episode")
+    add("--overwrite", action="store_true", help="replace that file if it exists")
 
 
 def _level(text: str) -> float:
@@ -124,14 +126,23 @@ def _evaluate(arguments: argparse.Namespace) -> int:
     from environments.outcomes import Outcomes
     from runtime.learning.evaluation import figures_of, groups_of, play
     from trotline.playback import overrides
+    from trotline.playback.trajectory import Recorder
 
+    if (file := arguments.trajectory) and file.suffix != ".npz":
+        raise InputError(f"{file} cannot be a trajectory. Name a file that ends in .npz.")
     (trained, settings), episodes = overrides.chosen(arguments), arguments.episodes
-    played = []
+    outputs = file and Outputs(
+        "--trajectory, or add --overwrite", file, overwrite=arguments.overwrite, make_folder=True
+    )
+    played, recorder = [], Recorder(trained.env)
     for first, size in groups_of(trained.env, episodes):
         if first and not arguments.json:
             console.progress(f"eval: {first}/{episodes} episodes")
-        played.append(play((first, size), trained.actor, trained.env, trained.seed, "evaluate"))
+        played.append(play((first, size), trained.actor, trained.env, trained.seed, "evaluate", recorder))
     figures = figures_of(trained.env, Outcomes.joined(played))
+    if outputs:
+        outputs.write(recorder.trajectory())
+    terms = recorder.terms()
     header = {
         "policy": trained.reference,
         "measured_on": overrides.name_of(trained.env),
@@ -144,10 +155,12 @@ def _evaluate(arguments: argparse.Namespace) -> int:
     header |= {} if arguments.level is None else {"level": arguments.level}
     if arguments.json:
         content = {"format": FORMAT, **header, "weights_sha256": trained.actor.sha256(), "figures": figures}
-        console.say(json.dumps(plain(content), indent=1))
+        console.say(json.dumps(plain(content | {"reward_terms": terms}), indent=1))
         return 0
     changes = settings | {name: header[name] for name in ("command", "randomized") if header[name]}
     changes |= {} if arguments.level is None else {"level": arguments.level}
     console.say(f"{trained.reference} on {header['measured_on']}: {console.figures(changes | {'episodes': episodes})}")
     console.say(table(("figure", "value"), [(name, f"{value:.4g}") for name, value in figures.items()]))
+    if terms:
+        console.say("\n" + table(("reward term", "mean a step"), [(name, f"{x:.4g}") for name, x in terms.items()]))
     return 0

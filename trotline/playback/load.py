@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from environments.adr import Ranges
 from environments.base import Env
 from environments.legged.env import LeggedEnv
+from environments.legged.examination.episodes import Candidate
 from models.actor import Actor
 from models.errors import InputError, unknown
 from runtime import console
@@ -15,6 +17,7 @@ from runtime.resume.stored_code import import_code_of
 from runtime.resume.user_code import tasks_digest
 from runtime.storage import codec, migrations
 from runtime.storage.experiment import Experiment
+from runtime.storage.files import read_json
 from runtime.storage.policy_lookup import locate, read_actor
 from runtime.storage.policy_store import PolicyStore
 
@@ -27,6 +30,15 @@ class Trained:
     reference: str  # in full, as EXP:NODE:UPDATE, unless a file was named
     actor: Actor
     env: Env
+    seed: int  # the run's
+
+
+@dataclass(frozen=True)
+class Exported:
+    candidate: Candidate
+    env: LeggedEnv
+    ranges: Ranges  # that its randomisation reached
+    node: str
     seed: int  # the run's
 
 
@@ -102,6 +114,38 @@ def stored_robot_policy(reference: str, results: Path) -> tuple[Experiment, Acto
     if not isinstance(trained.env, LeggedEnv):
         raise InputError(f"the experiment {experiment.name} trained no robot, and this command is for robots.")
     return experiment, trained.actor, trained.env
+
+
+def read_exported(experiment: Experiment) -> Exported:
+    """The file in its `export/`, with what that was examined with."""
+    (header, records), folder = read_records(experiment), experiment.folder / "export"
+    exports = [each.name for each in records if each.state == "finished" and "export/policy.onnx" in each.outputs]
+    if not (exports and (folder / "policy.onnx").is_file()):
+        raise InputError(f"the experiment {experiment.name} has exported nothing. Let its training finish.")
+    import_code_of(experiment)
+    if experiment.examined(node := exports[-1]).exists():
+        facts = codec.load(experiment.examined(node))
+    else:  # an earlier version's: the node that made those weights has the rest
+        weights = read_json(folder / "manifest.json").get("weights_sha256")
+        makers = [each.name for each in records if each.weights_sha256 == weights and each.state == "finished"]
+        if not makers:
+            raise InputError(
+                f"no node of {experiment.name} made its export's weights. Add --from {node} to its command."
+            )
+        actor = read_actor(experiment.models(makers[-1]) / "result.npz")
+        facts = {"env": _given_environment(experiment, records, node), "engines": actor.engines, "ranges": actor.ranges}
+    if not isinstance(env := facts["env"], LeggedEnv):
+        raise InputError(f"the experiment {experiment.name} trained no robot, and this command is for robots.")
+    onnx = (folder / "policy.onnx").read_bytes()
+    if onnx != (experiment.models(node) / "policy.onnx").read_bytes():
+        raise InputError(
+            f"{folder / 'policy.onnx'} is not as {node} wrote it. Repeat the training command to restore it."
+        )
+    manifest = read_json(experiment.models(node) / "manifest.json")
+    inputs = {
+        name: manifest["state_size"] if name == "state" else env.spaces.groups[name] for name in manifest["inputs"]
+    }
+    return Exported(Candidate(onnx, inputs, facts["engines"]), env, facts["ranges"], node, header["seed"])
 
 
 def _find(reference: str, results: Path) -> tuple[Path, Experiment | None]:

@@ -5,6 +5,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -24,7 +25,7 @@ from environments.physics.parameters import WIDEST, Physics
 from environments.physics.rotations import rotate
 from environments.physics.simulator import Simulator
 from environments.physics.state import Motion
-from environments.tasks.task import Command
+from environments.tasks.task import Command, Trial
 from models.actor import Actor
 from models.backends.ops import NUMPY
 from models.errors import InputError, NonFiniteError
@@ -90,13 +91,14 @@ class _SteeredShard(LeggedShard):
     """A shard of one robot for the viewer, which changes `command`. A trial sets its own, unless that is `held`."""
 
     def __init__(self, env: LeggedEnv, rng: np.random.Generator, trial: str, held: bool) -> None:
-        super().__init__(env, 1, rng, True, env.built_task.in_trial(trial) if trial else None, WIDEST)
+        whole = env.built_task
+        tried = whole.trial(trial) if trial else Trial(())
+        env = replace(env, physics=tried.physics_in(env.physics))
+        super().__init__(env, 1, rng, True, whole.in_trial(trial) if trial else None, WIDEST, fixed_base=tried.lifted)
         self.command, self._is_held = np.zeros(len(env.interface.command.ranges), np.float32), held
         self.levels: dict[str, float] = {}  # the physical parameters that the viewer has set
         self._as_described = self._nominal.take(_ROW)
-        self._limp = (
-            round(self._task.all_trials()[trial].limp * self._task.control_rate) if trial in self._task.trials else 0
-        )
+        self._limp = round(tried.limp * self._task.control_rate)
 
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
         drawn = {name: column for name, column in self._columns().items() if name in as_columns(values)}

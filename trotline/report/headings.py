@@ -22,17 +22,22 @@ _WORDS = {
     "steps_per_second": "training rate",
     "forward": "forward speed",
     "left": "leftward speed",
+    "at_stops": "pressing on a stop",
+    "imu_delay": "IMU delay",
+    "late_imu": "late IMU",
+    "late_imu_standing": "late IMU, standing",
     "randomization_open": "randomisation opened",
 }
 _BY_UNIT = {
-    "m/s": "speed_error slip_speed forward_speed shortfall push forward left",
-    "rad/s": "yaw_error yaw_rate",
+    "m/s": "speed_error slip_speed forward_speed touchdown_speed shortfall push forward left",
+    "rad/s": "yaw_error yaw_rate joint_speed",
+    "°/min": "heading_drift",
     "m": "distance standing_drift height height_error trunk_height foot_clearance limb_overlap roughness foot_lift"
-    " height_offset payload_x payload_y",
+    " height_offset step_height payload_x payload_y",
     "rad": "rmse_before rmse_after slope encoder_offset imu_roll imu_pitch backlash offset stand_roll stand_pitch",
     "W": "power",
     "kg": "payload",
-    "s": "delay torque_lag",
+    "s": "delay imu_delay torque_lag",
     "Hz": "frequency",
     "kg·m²": "armature",
     "N·m": "joint_friction friction_slope friction_bend stiction cable_torque",
@@ -44,7 +49,7 @@ _BY_UNIT = {
     "action scales": "target_jerk",
     "per episode": "lift_offs standing_lift_offs",
     "share of episodes": "fall_rate diverged_rate crossed stands",
-    "share of the time": "footfalls torque_saturation overspeed",
+    "share of the time": "footfalls torque_saturation overspeed at_stops",
     "share of the limit": "peak_torque peak_speed",
     "times the model's": "leg_mass link_mass",
     "share of the torque": "friction_load",
@@ -74,7 +79,7 @@ def fitted(label: str) -> str:
 
 
 def words(key: str) -> str:
-    return _spaced(key) if _KEY.fullmatch(key) else key
+    return _spaced(_WORDS.get(key, key)) if _KEY.fullmatch(key) else key
 
 
 def _spaced(text: str) -> str:

@@ -88,6 +88,7 @@ def _overview(run: Run) -> list[Element]:
             "div",
             tag("small", heading(name), title=name),
             tag("b" if isinstance(value, int | float) else "span", shown(value)),
+            tag("small", conditions) if (conditions := run.conditions_of(name)) else None,
         )
         for name, value in run.results.items()
     ]

@@ -34,6 +34,21 @@ class Node:
         flags = [value for name, value in self.record.arguments.items() if name.rpartition(".")[2] == "stand_in"]
         return self.record.function == "stand_in" or True in flags
 
+    @property
+    def conditions(self) -> str:
+        """Those of an `evaluate` node, in words."""
+        given = self.record.arguments
+        is_varied = given.get("randomized") and any(name.startswith("env.randomization.") for name in given)
+        parts = [
+            "simulated stand-in" if self.on_stand_in else "",
+            f"{given['env.engine']} engine" if "env.engine" in given else "",
+            "randomised" if is_varied else "nominal" if "env.engine" in given else "",
+            f"command {', '.join(map(str, held))}" if isinstance(held := given.get("command"), list) else "",
+            "" if given.get("level") is None else f"level {given['level']}",
+            f"{given.get('episodes')} episodes",
+        ]
+        return ", ".join(filter(None, parts))
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -55,6 +70,14 @@ class Run:
     def results(self) -> dict[str, Any]:
         result = self.status.get("result")
         return result if isinstance(result, dict) else {} if result is None else {"result": result}
+
+    def conditions_of(self, name: str) -> str:
+        """Of the evaluation that gave this result. It is known by its value, and if several have that, by its name."""
+        value, evaluations = self.results[name], [each for each in self.nodes if each.record.function == "evaluate"]
+        found = [each for each in evaluations if value in each.record.metrics.values()]
+        named = [each for each in found if name.partition("_")[0] in each.record.name.split("_")]
+        found = named or [each for each in found if each.record.metrics.get(name) == value] or found[: len(found) == 1]
+        return found[0].conditions if found else ""
 
 
 def read_runs(names: Sequence[str], results: Path) -> list[Run]:

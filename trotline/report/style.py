@@ -49,4 +49,11 @@ th, td { text-align: left; vertical-align: baseline; padding: 4px 22px 4px 0; bo
 .even td:first-child { white-space: nowrap }
 td summary { margin: 0; font-size: 13px }
 td > span > small { display: block }
+.checks td:first-child { overflow-wrap: anywhere }
+@media (max-width: 600px) {
+  body { padding: 12px }
+  th, td { padding-right: 10px }
+  .tiles div { flex: 1 1 120px }
+  .pair svg { font-size: 17px }
+}
 """

@@ -1,7 +1,5 @@
-"""Episodes in which an exported file drives a simulated robot from its sensors, and the figures that they give."""
+"""Episodes in which an exported file drives a simulated robot from its sensors."""
 
-import math
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -9,22 +7,18 @@ import numpy as np
 
 from environments.correction import total_nudge
 from environments.legged.env import LeggedEnv
+from environments.legged.examination.motion import Trace, motion_figures
 from environments.legged.stepping.shard import LeggedShard
-from environments.physics.motors import droop_of, share_at_speed
-from environments.physics.parameters import CONTROL_DT, Engine, Physics
-from environments.robots.model import Robot
-from environments.tasks.task import Command, Task
+from environments.physics.parameters import Engine, Physics, Timing
+from environments.physics.shapes.capsules import capsules_of
+from environments.tasks.task import Command, State, Task, Variable
 from models.export.verification import load_onnx
 
 Held = tuple[float, ...]  # a command that lasts a whole episode
 
-# Measured whatever the task. `docs/verdict.md` defines them.
-FIGURES = (
-    *("foot_clearance", "trunk_height", "target_jerk"),
-    *("peak_torque", "torque_saturation", "peak_speed", "overspeed", "diverged_rate"),
-)
-SATURATED = 0.95  # of a motor's torque limit at its speed
 _ABSURD = 1e6  # m, m/s or rad/s: a simulation may diverge and still be finite
+_MOTORS = "examination/motors"  # a variable with the torques and the speeds of every physics step
+_OVERLAP_EVERY = 7  # steps, which meets every phase of a gait in turn
 
 
 @dataclass(frozen=True)
@@ -47,23 +41,10 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Trace:
-    """One episode, by control step."""
-
-    targets: np.ndarray  # (steps, joints)
-    torque: np.ndarray  # (steps, joints)
-    joint_vel: np.ndarray  # (steps, joints)
-    height: np.ndarray  # (steps,)
-    foot_height: np.ndarray  # (steps, legs)
-    stepping: np.ndarray  # (steps,)
-
-
-@dataclass(frozen=True)
 class Episode:
     held: Held | None
-    metrics: dict[str, float]  # the task's
-    endings: dict[str, bool]  # each termination, and "diverged"
-    trace: Trace
+    figures: dict[str, float | np.ndarray]  # of its motion, the task's metrics, and 0 or 1 for each `<ending>_rate`
+    has_ended_early: bool = False
 
 
 def held_commands(command: Command) -> list[Held]:
@@ -80,15 +61,20 @@ def play(group: Group, candidate: Candidate, env: LeggedEnv, engine: Engine) -> 
     """One episode for each of the group's commands. A worker runs this."""
     count, whole = len(group.commands), env.built_task
     task = whole.in_trial(group.trial) if group.trial else whole.at_its_easiest()
+    motors = Variable(np.zeros((2, Timing(task.control_rate).substeps, len(env.robot.joints))), _motors)
+    task = replace(task, variables=task.variables | {_MOTORS: motors})
     setting = replace(env, engine=engine, physics=group.physics, rewards={}, command=None)
     setting = replace(setting, level=None if group.trial else 0.0, randomization=env.nominal().randomization)
-    shard = LeggedShard(setting, count, np.random.default_rng(group.seed), True, task)
+    trial = whole.trial(group.trial) if group.trial else None
+    shard = LeggedShard(
+        setting, count, np.random.default_rng(group.seed), True, task, fixed_base=bool(trial and trial.lifted)
+    )
     with closing(shard), np.errstate(invalid="ignore", over="ignore"):
         for row, held in enumerate(group.commands):
             if held is not None:
                 shard.hold(np.array([row]), np.array([held]))
         observation = shard.reset(np.arange(count))
-        if limp := round(whole.all_trials()[group.trial].limp * task.control_rate) if group.trial else 0:
+        if limp := round(trial.limp * task.control_rate) if trial else 0:
             for _ in range(limp):
                 shard.simulator.step_limp()
             observation = shard.begin(np.arange(count))
@@ -97,7 +83,11 @@ def play(group: Group, candidate: Candidate, env: LeggedEnv, engine: Engine) -> 
             exam.step()
             if not exam.running.any():
                 break
-        return exam.episodes(group.commands)
+        return exam.episodes(group, task)
+
+
+def _motors(s: State) -> np.ndarray:
+    return np.stack([np.stack([each.torque, each.joint_vel], axis=1) for each in s.physics_steps], axis=2)
 
 
 class _ExamGroup:
@@ -131,19 +121,30 @@ class _ExamGroup:
 
         broken = ~(np.abs(np.hstack([motion.position, motion.velocity, motion.joint_vel])) < _ABSURD).all(axis=1)
         self._end(broken, diverged=True)
-        self._steps.append((targets, motion.torque, motion.joint_vel, motion.height, motion.foot_height, control[:, 1]))
+        motors, touchdown = np.array(shard.record[f"variable/{_MOTORS}"]), np.array(shard.record["touchdown"])
+        heading = np.arctan2(motion.rotation[:, 1, 0], motion.rotation[:, 0, 0])
+        joints, trunk = (targets, motion.joint_pos, motors[:, 0], motors[:, 1]), (motion.height, heading)
+        self._steps.append((*joints, *trunk, motion.foot_height, touchdown, control[:, 1]))
         self._end(step.ended)
         if broken.any():
             self._observation[broken] = shard.reset(np.flatnonzero(broken))
 
-    def episodes(self, commands: Sequence[Held | None]) -> list[Episode]:
+    def episodes(self, group: Group, task: Task) -> list[Episode]:
         self._end(self.running)
-        columns = [np.array(column, np.float32) for column in zip(*self._steps, strict=True)]
-        return [
-            Episode(held, metrics, endings, Trace(*(each[:length, row].copy() for each in columns)))
-            for row, held in enumerate(commands)
-            for metrics, endings, length in [self._ended[row]]
-        ]
+        robot, columns = self._env.robot, [np.array(column, np.float32) for column in zip(*self._steps, strict=True)]
+        cycle = 1 / min(robot.gait.frequency, self._env.interface.controller.frequency or np.inf)
+        is_asked = any(mark.figure == "limb_overlap" for mark in task.marks) and not task.self_collision
+        episodes = []
+        for row, held in enumerate(group.commands):
+            metrics, endings, length = self._ended[row]
+            trace = Trace(*(each[:length, row] for each in columns))
+            figures: dict = motion_figures(trace, robot, group.physics, 1 / task.control_rate, cycle)
+            if is_asked and length:  # it is slow to measure
+                figures["limb_overlap"] = capsules_of(robot).overlap(trace.joint_pos[::_OVERLAP_EVERY]).max()
+            figures = {name: value for name, value in figures.items() if name not in task.metrics} | metrics
+            rates = {f"{name}_rate": float(has_come) for name, has_come in endings.items()}
+            episodes.append(Episode(held, figures | rates, any(endings.values())))
+        return episodes
 
     def _end(self, which: np.ndarray, diverged: bool = False) -> None:
         """The metrics of an episode that diverged mean nothing."""
@@ -152,56 +153,3 @@ class _ExamGroup:
             endings = {name: bool(metrics.pop(f"{name}_rate", False)) for name in self._terminations}
             self._ended[row] = (metrics, endings | {"diverged": diverged}, len(self._steps))
             self.running[row] = False
-
-
-def figures_of(episodes: Sequence[Episode], robot: Robot, task: Task, physics: Physics) -> dict[str, float]:
-    """A figure that these episodes cannot give is left out.
-
-    The task's metrics are over the episodes with random commands, as in an evaluation, if there are any.
-    All else is over every episode.
-    """
-    figures = {
-        f"{name}_rate": float(np.mean([each.endings[name] for each in episodes])) for name in episodes[0].endings
-    }
-    figures |= motion_figures([each.trace for each in episodes], robot, physics, 1 / task.control_rate)
-    scored = [each for each in episodes if each.held is None] or episodes
-    for name, metric in task.metrics.items():
-        if values := [each.metrics[name] for each in scored if name in each.metrics]:
-            figures[name] = float(np.max(values) if metric.reduce == "max" else np.mean(values))
-    return figures
-
-
-def motion_figures(traces: Sequence[Trace], robot: Robot, physics: Physics, dt: float = CONTROL_DT) -> dict[str, float]:
-    height = np.concatenate([each.height for each in traces])
-    if not len(height):
-        return {}
-    applied, joint_vel = (np.concatenate([getattr(each, name) for each in traces]) for name in ("torque", "joint_vel"))
-    available = robot.actuator.torque_limit * np.asarray(physics.motor_strength)
-    at_speed = available * share_at_speed(np, droop_of(robot.actuator, physics.torque_speed), applied, joint_vel)
-    torque, speed = np.abs(applied) / np.maximum(available, 1e-9), np.abs(joint_vel) / robot.actuator.speed_limit
-    figures = {
-        "trunk_height": height.mean(),
-        "peak_torque": torque.max(),
-        "torque_saturation": (np.abs(applied) >= SATURATED * at_speed).mean(axis=0).max(),
-        "peak_speed": speed.max(),
-        "overspeed": (speed > 1).mean(axis=0).max(),
-    }
-    for lag in {1, max(round(CONTROL_DT / dt), 1)}:  # short steps would otherwise make any shaking look smooth
-        bends = np.concatenate([np.diff(each.targets[::lag], 2, axis=0) for each in traces]) / robot.gait.action_scale
-        if len(bends):
-            figures["target_jerk"] = max(
-                np.sqrt(np.mean(bends[:, robot.is_driven] ** 2)), figures.get("target_jerk", 0.0)
-            )
-    cycle = math.ceil(1 / (robot.gait.frequency * dt))
-    peaks = np.concatenate([swing_peaks(each, cycle) for each in traces])
-    if len(peaks):
-        figures["foot_clearance"] = np.median(peaks, axis=0).min()
-    return {name: float(value) for name, value in figures.items()}
-
-
-def swing_peaks(trace: Trace, cycle: int) -> np.ndarray:
-    """(cycles, legs): each foot's highest point in every stretch of `cycle` steps that was all spent stepping."""
-    cycles, legs = len(trace.stepping) // cycle, trace.foot_height.shape[1]
-    stepping = trace.stepping[: cycles * cycle].reshape(cycles, cycle)
-    heights = trace.foot_height[: cycles * cycle].reshape(cycles, cycle, legs)
-    return heights.max(axis=1)[(stepping > 0.99).all(axis=1)]

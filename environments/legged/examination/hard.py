@@ -22,7 +22,7 @@ def hard(robot: Robot, nominal: Physics, calibrated: bool = False) -> Physics:
     nominal = weakest_reading(nominal)
     changes: dict[str, Any] = {}
     for name, each in parameters_for(robot, nominal, {}, calibrated).items():
-        if not each.adaptive:
+        if not each.adaptive or name == "imu_delay":  # which has a disturbance of its own
             continue
         limit = each.low if name in _HARD_WHEN_LOW else each.high
         level = (1 - HARDNESS) * each.nominal + HARDNESS * limit

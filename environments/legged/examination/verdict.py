@@ -1,37 +1,30 @@
-"""The verdict on an exported controller: which episodes it plays, and how their figures meet the task's marks."""
+"""The verdict on an export: rounds of episodes, until every mark is surely met, or one is surely missed."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from environments.adr import Limits, Randomization
 from environments.legged.env import LeggedEnv
-from environments.legged.examination.episodes import (
-    FIGURES,
-    Candidate,
-    Episode,
-    Group,
-    Held,
-    figures_of,
-    held_commands,
-    play,
-)
+from environments.legged.examination import checks
+from environments.legged.examination.checks import OPENING, Check, Estimate
+from environments.legged.examination.episodes import Candidate, Episode, Group, Held, held_commands, play
 from environments.legged.examination.hard import hard
-from environments.physics.parameters import Engine
-from environments.tasks.marks import MOTOR_MARKS, SETTINGS, Mark, Setting, termination_marks
+from environments.legged.examination.motors import motor_notes, needs_of
+from environments.physics.parameters import Engine, Physics
+from environments.robots.model import Robot
+from environments.tasks.marks import MORE_ROBUST, MORE_STEPS, SETTINGS, Mark, Setting
 from environments.tasks.task import Task
 
-OPENING = "randomization_open"  # a figure of the training, and so of neither setting
-# Episodes in one simulator. Fixed, so that the result does not depend on the number of workers.
-_GROUP = 20
-_FIRST_GROUP = 10
+# The episodes so far, in first rounds. With no failure, 80 show a rate to be below 5%, and 280 below 1%.
+ROUNDS = (1, 2, 3, 7, 16)
+_GROUP = 80  # the most episodes in one simulator. Fixed, so that the result does not depend on the number of workers
 _HOPELESS_RATE = 0.5  # of the first episodes, ended by one termination
 _HOPELESS_ERROR = 3.0  # times the mark
-_OPTIONAL = ("foot_clearance", OPENING)  # a task need not step, nor train under randomisation
-_WHERE = {"plain": "under plain conditions", "hard": "under hard conditions"}
-_DIVERGED = "The simulation became unstable: check the inertias and the gains with `trotline robot check`."
 
 
 @dataclass(frozen=True)
@@ -43,6 +36,52 @@ class Verdict:
     reasons: list[str]  # one for each failed mark, with what to try
     examined_in: Engine | None = None
     figures: dict[str, float | None] = field(default_factory=dict)
+    checks: list[dict[str, Any]] = field(default_factory=list)  # each mark, beside its figure
+    notes: list[str] = field(default_factory=list)  # what the verdict had to assume about the motors
+    needs: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # by joint: the highest `torque` and `speed` that it used
+
+    @property
+    def shortfall(self) -> float:
+        """By which two verdicts on one task compare: 0 if it is ready. Each reason adds 1, and a wide miss more."""
+        misses = [
+            abs(each["value"] - (bound := each["least"] if each["most"] is None else each["most"])) / (abs(bound) or 1)
+            for each in self.checks
+            if not each["met"]
+        ]
+        return len(self.reasons) + float(np.nan_to_num(misses, nan=_HOPELESS_ERROR).sum())
+
+
+@dataclass
+class Sitting:
+    """The episodes of one setting, of the task itself or of one of its trials."""
+
+    trial: str
+    setting: Setting
+    task: Task
+    physics: Physics
+    share: float = 1.0
+    episodes: list[Episode] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.trial}/{self.setting}".removeprefix("/").removesuffix("/plain")
+
+    @property
+    def marks(self) -> list[Mark]:
+        marks = checks.marks_of(self.task, bool(self.trial))
+        return [mark for mark in marks if mark.setting == self.setting and mark.figure != OPENING]
+
+    def checked(self) -> list[Check]:
+        return [found for mark in self.marks if (found := checks.check(mark, self.episodes, self.task))]
+
+    def commands(self, count: int) -> list[Held | None]:
+        """For a round. Each held command comes twice, however few episodes are asked for, until its marks are sure."""
+        is_open = not self.episodes or any(each.mark.held and not each.is_sure for each in self.checked())
+        held = 2 * held_commands(self.task.command) if is_open and not self.trial else []
+        count = math.ceil(count * self.share)
+        return [*held, *[None] * max(count - len(held), math.ceil(count / 2))]
 
 
 def examiner_for(*trained_in: str) -> Engine:
@@ -57,100 +96,66 @@ def examine(
     episodes: int,
     rng: np.random.Generator,
     spread: Callable[..., list[list[Episode]]],
+    at_a_glance: bool = False,
 ) -> Verdict:
-    """Play `episodes` in each setting, and judge them.
+    """Play `episodes` in each setting and trial, and more wherever a mark is in doubt, unless `at_a_glance`.
 
     `earned` are the ranges that the actor's randomisation reached. `spread` is a node's `context.map`.
     """
     if not episodes:
         reason = "it was not examined, since `episodes` is 0. Export it again without that setting."
         return Verdict(False, "NOT READY: it was not examined.", [reason])
-    whole = env.built_task
-    task, engine = whole.at_its_easiest(), examiner_for(*candidate.trained_in or [env.engine])
-    physics = {"plain": env.physics, "hard": hard(env.robot, env.physics, bool(env.calibrated_on))}
-    played: dict[Setting, list[Episode]] = {}
+    engine, sittings = examiner_for(*candidate.trained_in or [env.engine]), list(_sittings(env))
+    opened = opening(env.randomization, earned)
 
-    def sit(batches: Sequence[tuple[Setting, Sequence[Held | None]]]) -> None:
-        groups = [Group(physics[setting], tuple(commands), int(rng.integers(2**63))) for setting, commands in batches]
-        results = spread(play, groups, candidate=candidate, env=env, engine=engine)
-        for (setting, _), result in zip(batches, results, strict=True):
-            played.setdefault(setting, []).extend(result)
+    def sit(some: Sequence[Sitting], count: int) -> None:
+        """Each in two groups at least, unless the sittings are enough to share out."""
+        groups, owners = [], []
+        for each in some:
+            parts = max(math.ceil(len(commands := each.commands(count)) / _GROUP), 2 if len(some) == 1 else 1)
+            for part in filter(None, (tuple(commands[first::parts]) for first in range(parts))):
+                groups.append(Group(each.physics, part, int(rng.integers(2**63)), each.trial))
+                owners.append(each)
+        for owner, played in zip(
+            owners, spread(play, groups, candidate=candidate, env=env, engine=engine), strict=True
+        ):
+            owner.episodes += played
 
-    commands = schedule(task, episodes)
-    first, rest = commands[: 2 * _FIRST_GROUP], commands[2 * _FIRST_GROUP :]
-    sit([("plain", part) for part in _parts(first, _FIRST_GROUP)])
-    hopeless = is_hopeless(task, figures_of(played["plain"], env.robot, task, env.physics))
-    if not hopeless:
-        sit(
-            [
-                *(("hard", part) for part in _parts(commands, _GROUP)),
-                *(("plain", part) for part in _parts(rest, _GROUP)),
-            ]
-        )
-
-    sheets = {}
-    for setting, done in played.items():
-        held = {each.held: figures_of([each], env.robot, task, physics[setting]) for each in done if each.held}
-        sheets[setting] = Sheet(figures_of(done, env.robot, task, physics[setting]) | {"episodes": len(done)}, held)
-    figures, reasons = judge(task, sheets, opening(env.randomization, earned))
-    counts = {str(setting): len(done) for setting, done in played.items()}
-
-    for name in () if hopeless else whole.all_trials():
-        tried = whole.in_trial(name)
-        sheets = {}
-        for setting in dict.fromkeys(["plain", *(mark.setting for mark in tried.marks)]):
-            parts = _parts([None] * episodes, _GROUP)
-            groups = [Group(physics[setting], tuple(part), int(rng.integers(2**63)), name) for part in parts]
-            done = [each for part in spread(play, groups, candidate=candidate, env=env, engine=engine) for each in part]
-            sheets[setting] = Sheet(figures_of(done, env.robot, tried, physics[setting]) | {"episodes": len(done)}, {})
-            counts["trial"] = counts.get("trial", 0) + len(done)
-        found, failed = judge(tried, sheets, None, is_trial=True)
-        figures |= {f"{name}/{key.removeprefix('plain/')}": value for key, value in found.items() if key != OPENING}
-        reasons += [f"in the trial {name}, {reason}" for reason in failed]
-    return Verdict(not reasons, _statement(whole, engine, reasons, counts, hopeless), reasons, engine, figures)
+    sit(sittings[:1], episodes)
+    if is_hopeless(sittings[0]):
+        return judge(env, engine, sittings[:1], opened, ", stopped early")
+    sit(sittings[1:], episodes)
+    for before, after in () if at_a_glance else pairwise(ROUNDS):
+        found = [(each, one) for each in sittings for one in each.checked()]
+        if any(one.is_sure and not one.is_met for _, one in found):
+            break
+        if doubtful := list({each.name: each for each, one in found if not one.is_sure}.values()):
+            sit(doubtful, (after - before) * episodes)
+    return judge(env, engine, sittings, opened)
 
 
-def schedule(task: Task, episodes: int) -> list[Held | None]:
-    """A setting's episodes, with the held commands among the first. However few are asked for, none is left out."""
-    held = held_commands(task.command)
-    random = [None] * max(episodes - len(held), math.ceil(episodes / 2))
-    return [*random[:_FIRST_GROUP], *held, *random[_FIRST_GROUP:]]
+def _sittings(env: LeggedEnv) -> Iterator[Sitting]:
+    task, physics = (
+        env.built_task,
+        {"plain": env.physics, "hard": hard(env.robot, env.physics, bool(env.calibrated_on))},
+    )
+    yield Sitting("", "plain", task.at_its_easiest(), physics["plain"])
+    yield Sitting("", "hard", task.at_its_easiest(), physics["hard"])
+    for name, trial in (task.disturbances | task.all_trials()).items():
+        for setting in SETTINGS if any(mark.setting == "hard" for mark in trial.marks) else SETTINGS[:1]:
+            yield Sitting(name, setting, task.in_trial(name), trial.physics_in(physics[setting]), trial.share)
 
 
-def marks_of(task: Task, is_trial: bool = False) -> list[Mark]:
-    """The task's marks, and outside a trial the usual ones for any termination or motor figure that has none."""
-    usual = [mark for name in task.terminations for mark in termination_marks(name)] + list(MOTOR_MARKS)
-    usual = [] if is_trial else usual
-    usual += [
-        Mark(
-            "diverged_rate", most=0, setting=setting, about="the share of diverged episodes", unit="%", advice=_DIVERGED
-        )
-        for setting in SETTINGS
-    ]
-    own = {(mark.figure, mark.setting) for mark in task.marks if not mark.held}
-    return [*task.marks, *(mark for mark in usual if (mark.figure, mark.setting) not in own)]
-
-
-def unknown_figures(task: Task) -> list[str]:
-    """Those that the task's marks name, and that nothing measures."""
-    known = {*task.metrics, *(f"{name}_rate" for name in task.terminations), *FIGURES, OPENING}
-    return list(dict.fromkeys(mark.figure for mark in task.marks if mark.figure not in known))
-
-
-def unknown_figure_reason(figure: str) -> str:
-    return f"the task has a mark on {figure}, which it does not measure. Add that metric, or change its `marks`."
-
-
-def is_hopeless(task: Task, figures: Mapping[str, float]) -> bool:
+def is_hopeless(first: Sitting) -> bool:
     """Whether the first plain episodes miss a mark by so much that more of them would be a waste."""
-    for mark in marks_of(task):
-        value = figures.get(mark.figure)
-        if mark.setting != "plain" or mark.held or value is None or mark.most is None or value <= mark.most:
+    for each in first.checked():
+        figure, most, value = each.mark.figure, each.mark.most, each.estimate.value
+        if each.mark.held or most is None or value <= most:
             continue
-        if mark.figure in task.metrics:
-            if mark.most > 0 and value > _HOPELESS_ERROR * mark.most:
+        if figure in first.task.metrics:
+            if most > 0 and value > _HOPELESS_ERROR * most:
                 return True
-        elif mark.figure.endswith("_rate") and value >= _HOPELESS_RATE:
+        elif figure.endswith("_rate") and value >= _HOPELESS_RATE:
             return True
     return False
 
@@ -169,73 +174,76 @@ def opening(randomization: Randomization | None, earned: Limits) -> float | None
     return float(np.clip(shares, 0, 1).mean()) if shares else None
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """One setting's figures: over all its episodes, and for each held command."""
-
-    whole: dict[str, float]
-    held: dict[Held, dict[str, float]]
-
-
 def judge(
-    task: Task, sheets: Mapping[Setting, Sheet], opened: float | None, is_trial: bool = False
-) -> tuple[dict[str, float | None], list[str]]:
-    """The figures by name, and a reason for each failed mark. A setting that has no sheet is not judged."""
-    figures: dict[str, float | None] = {
-        f"{setting}/{name}": value for setting, sheet in sheets.items() for name, value in sheet.whole.items()
-    }
-    figures[OPENING] = opened
-    unknown = unknown_figures(task)
-    reasons, unmeasured = [], []
-    for mark in marks_of(task, is_trial):
-        if mark.figure in unknown or (mark.setting not in sheets and mark.figure != OPENING):
-            continue
-        if mark.figure == OPENING:
-            readings = [] if opened is None else [(opened, "")]
-        else:
-            readings = list(_readings(mark, sheets[mark.setting], list(task.command.ranges)))
-        if not readings:
-            unmeasured += [] if mark.figure in _OPTIONAL else [mark.figure]
-            continue
-        value, where = max(readings, key=lambda reading: mark.excess(reading[0]))
-        if mark.held:
-            figures[f"{mark.setting}/worst_held/{mark.figure}"] = value
-        if mark.excess(value) > 0:
-            reasons.append(mark.reason(value, where))
-    if not reasons:  # otherwise they already say why the episodes were so short
-        reasons = [
-            f"no episode lasted long enough to measure {name}. Lengthen the task's episodes and commands."
-            for name in dict.fromkeys(unmeasured)
-        ]
-    return figures, reasons + [unknown_figure_reason(name) for name in unknown]
+    env: LeggedEnv, engine: Engine, sittings: Sequence[Sitting], opened: float | None, ending: str = ""
+) -> Verdict:
+    """A mark that is met, but not surely, is a reason only where nothing else is."""
+    task, found = sittings[0].task, [(each, one) for each in sittings for one in each.checked()]
+    for mark in task.marks:
+        if mark.figure == OPENING and opened is not None:
+            found.append((sittings[0], Check(mark, Estimate(opened, opened, opened), "")))
+    told = [(each, _in_words(one, each, env.robot, opened is not None)) for each, one in found]
 
+    def reason(sitting: Sitting, one: Check) -> str:
+        trial = f"in the trial {sitting.trial}, " if sitting.trial else ""
+        return trial + one.mark.reason(one.estimate.value, one.where)
 
-def _readings(mark: Mark, sheet: Sheet, command_names: Sequence[str]) -> Iterator[tuple[float, str]]:
-    """The values that a mark judges, each with where it was measured."""
-    if not mark.held:
-        if mark.figure in sheet.whole:
-            yield sheet.whole[mark.figure], _WHERE[mark.setting]
-        return
-    for command, figures in sheet.held.items():
-        if mark.figure in figures:
-            asked = ", ".join(
-                f"{name} {value:.3g}" for name, value in zip(command_names, command, strict=True) if value
-            )
-            yield figures[mark.figure], f"on a held command ({asked or 'standing'}) {_WHERE[mark.setting]}"
+    reasons = [reason(each, one) for each, one in told if not one.is_met]
+    if not reasons:
+        reasons = [reason(each, one) for each, one in told if not (one.is_sure or one.is_spotless)]
+    unknown = dict.fromkeys(name for each in sittings for name in checks.unknown_figures(each.task))
+    measured = {(each.name, one.mark.figure) for each, one in found}
+    lacking = [mark.figure for each in sittings for mark in each.marks if (each.name, mark.figure) not in measured]
+    reasons = reasons or [  # otherwise they already say why the episodes were so short
+        f"no episode lasted long enough to measure {name}. Lengthen the task's episodes and commands."
+        for name in dict.fromkeys(lacking)
+        if name not in (*checks.OPTIONAL, *unknown)
+    ]
+    reasons += [checks.unknown_figure_reason(name) for name in unknown]
 
-
-def _statement(task: Task, engine: Engine, reasons: Sequence[str], played: Mapping[str, int], hopeless: bool) -> str:
-    counts = " and ".join(f"{count} {setting}" for setting, count in played.items())
-    sat = f"{counts} episodes in {engine}"
+    counts = {"plain": 0, "hard": 0, "trial": 0}
+    for each in sittings:
+        counts["trial" if each.trial else each.setting] += len(each.episodes)
+    sat = f"{', '.join(f'{count} {kind}' for kind, count in counts.items() if count)} episodes in {engine}{ending}"
+    statement = f"READY in simulation: it met every mark ({sat}). It has not run on a real robot."
     if reasons:
-        return f"NOT READY: it failed its examination in simulation ({sat}{', stopped early' if hopeless else ''})."
-    scope = (
-        ""
-        if task.marks or task.trials
-        else " The task sets no marks, so only its terminations and the motors were judged."
-    )
-    return f"READY in simulation: it met every mark ({sat}). It has not run on a real robot.{scope}"
+        statement = f"NOT READY: it failed its examination in simulation ({sat})."
+    elif not (task.marks or task.trials):
+        statement = f"NOT JUDGED: its task has no thresholds. Its terminations and motors passed ({sat})."
+        reasons = ["nothing shows that it does its task. Give the task `marks`, as in docs/verdict.md."]
+    figures = {name: value for each in sittings for name, value in _figures(each)} | {OPENING: opened}
+    rows = [_row(each, one) for each, one in told]
+    needs = needs_of(env, [(each.physics, each.episodes) for each in sittings if not each.trial])
+    return Verdict(not reasons, statement, reasons, engine, figures, rows, motor_notes(env), needs)
 
 
-def _parts(commands: Sequence[Held | None], size: int) -> list[Sequence[Held | None]]:
-    return [commands[first : first + size] for first in range(0, len(commands), size)]
+def _in_words(one: Check, sitting: Sitting, robot: Robot, was_randomised: bool) -> Check:
+    """With the joint or the leg that it is of, and advice that fits the run."""
+    mark, where = one.mark, one.where
+    if (part := one.estimate.part) is not None:
+        by_leg = mark.figure in ("foot_clearance", "step_height", "touchdown_speed")
+        where = f"at {f'the {robot.leg_names[part]} foot' if by_leg else robot.joint_names[part]} {where}"
+    if one.is_met:
+        advice = f"After {len(sitting.episodes)} episodes that is too close to call. Train for more steps."
+        mark = replace(mark, advice=advice)
+    elif mark.advice == MORE_ROBUST and was_randomised:
+        mark = replace(mark, advice=MORE_STEPS)
+    return replace(one, mark=mark, where=where)
+
+
+def _figures(sitting: Sitting) -> Iterator[tuple[str, float | None]]:
+    episodes, task = sitting.episodes, sitting.task
+    for name in dict.fromkeys(name for each in episodes for name in each.figures):
+        if found := checks.estimate(episodes, name, task):
+            yield f"{sitting.name}/{name}", found.value
+    yield f"{sitting.name}/episodes", len(episodes)
+    for one in sitting.checked():
+        if one.mark.held:
+            yield f"{sitting.name}/worst_held/{one.mark.figure}", one.estimate.value
+
+
+def _row(sitting: Sitting, one: Check) -> dict[str, Any]:
+    mark, (value, low, high, _) = one.mark, one.estimate
+    said = {"figure": mark.figure, "trial": sitting.trial, "where": one.where, "unit": mark.unit}
+    found = {"value": value, "interval": [low, high], "least": mark.least, "most": mark.most}
+    return said | found | {"met": one.is_met, "sure": one.is_sure}

@@ -24,12 +24,14 @@ from trotline_tracer.record import Arrays, Fields, LaneRecord, Record
 
 ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that they end in batches
 FEWEST_FOR_A_POOL = 64  # robots
+LIFTED = 0.04  # the share of training episodes that are spent in the air
+LIFTED_BY = 0.4  # of the standing height
 
 
 class LeggedShard(Shard):
     """`task` takes the place of the environment's own, as in a trial, and so does `physics`, with one for each robot.
 
-    `limits` and `lanes` are as for `Simulator`.
+    `limits`, `lanes` and `fixed_base` are as for `Simulator`.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class LeggedShard(Shard):
         limits: Physics | None = None,
         lanes: int | None = None,
         physics: Sequence[Physics] = (),
+        fixed_base: bool = False,
     ) -> None:
         self._env, self._rng, self._evaluation = env, rng, evaluation
         digest, self._task = (None, task) if task else (env.ground_sha256, env.built_task)
@@ -49,7 +52,7 @@ class LeggedShard(Shard):
         self._origins = TerrainOrigins(task, field := field_of(task, env.robot, digest), rng, env.level)
         self.simulator = Simulator(
             env.robot, env.engine, count, rng, grid=field.grid if field else None, control_rate=task.control_rate,
-            self_collision=task.self_collision, limits=limits or _limits_of(env), lanes=lanes,
+            self_collision=task.self_collision, limits=limits or _limits_of(env), lanes=lanes, fixed_base=fixed_base,
         )  # fmt: skip
         self.record = self.simulator.record
         self.record.declare({"reward_weights": (len(task.rewards),)}, kept=True)
@@ -74,6 +77,10 @@ class LeggedShard(Shard):
             physics = drawn_physics(physics.take(np.arange(1)), values, len(rows), self._rng)
             fields["drawn"] = varied.scaled(move_along_valley(physics, values, self._rng))
             spread_friction_load(physics, self._rng)
+        if self.task_step.lifts:
+            fields["is_lifted"] = is_lifted = self._rng.random(len(rows)) < LIFTED
+            drop = np.where(is_lifted, LIFTED_BY * env.robot.height, 0.0 if start.drop is None else start.drop)
+            start = replace(start, drop=drop)
         self.simulator.reset(rows, start, physics)
         self.record.rows(rows).update(**fields, step_limit=np.full(len(rows), self._length))
         self._variables = start.variables or {}
@@ -209,5 +216,5 @@ class LeggedShard(Shard):
 
 def _limits_of(env: LeggedConfig) -> Physics:
     ranges = env.randomization.limits if env.randomization else {}
-    names = ("delay", "roughness", "slope")
+    names = ("delay", "imu_delay", "roughness", "slope")
     return Physics(**{name: max(map(abs, [getattr(env.physics, name), *ranges.get(name, ())])) for name in names})

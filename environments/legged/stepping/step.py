@@ -14,6 +14,8 @@ import numpy as np
 from environments.legged.config import LeggedConfig
 from environments.legged.stepping.origins import TerrainOrigins
 from environments.legged.stepping.sensing import read_sensors
+from environments.physics.parameters import GRAVITY
+from environments.physics.rotations import rotate
 from environments.physics.sensors import sense
 from environments.physics.simulator import Simulator
 from environments.physics.state import Motion
@@ -24,6 +26,7 @@ from models.errors import InputError, unknown
 from trotline_tracer.record import Arrays, Fields
 
 REDUCTIONS = {"mean": np.add, "sum": np.add, "max": np.maximum, "min": np.minimum}
+_HOLD = 0.2  # the share of the way back to its place that a lifted robot goes in a step
 
 
 class TaskStep:
@@ -39,6 +42,10 @@ class TaskStep:
         self.scores = Scores(metrics, self._controller.dt)
         # As stored: a term that the task has gained since then counts for nothing.
         self.rewards = [name for name in task.rewards if env.rewards.get(name)]
+        self._is_floored = np.array([name not in task.constraints for name in self.rewards], bool)
+        # A nominal robot is left on the ground, since its steps may be compared with a real one's.
+        is_varied = env.randomization and any(low < high for low, high in env.randomization.limits.values())
+        self.lifts = bool(is_varied and not evaluation and any(each.lifted for each in task.disturbances.values()))
 
     def __call__(
         self,
@@ -55,14 +62,16 @@ class TaskStep:
         control = own_control if control is None else control
         state = replace(before, action=action, lift=lift, stepping=control[:, 1], at_start=False)
 
-        accumulated = self._move(s, state, own_targets if targets is None else targets, nudge)
+        if self.lifts:
+            self._hold_up(s)
+        within, accumulated = self._move(s, state, own_targets if targets is None else targets, nudge)
         s.update(control=control, steps=s["steps"] + 1, **{f"variable/{k}": v for k, v in accumulated.items()})
         variables = {**state.variables, **accumulated}
-        state = replace(state, motion=Motion.of(s), time=state.time + state.dt, variables=variables)
+        state = replace(state, motion=Motion.of(s), time=state.time + state.dt, variables=variables, within=within)
 
         weights = dict(zip(task.rewards, s["reward_weights"].T, strict=True))
         terms = _columns(s, [weights[name] * task.rewards[name].term(state) for name in self.rewards])
-        total = terms.sum(axis=1)
+        total, costs = (terms[:, np.flatnonzero(part)].sum(axis=1) for part in (self._is_floored, ~self._is_floored))
         endings = _columns(s, [term(state) for term in task.terminations.values()]) != 0
         s.update(endings=endings)
         self.scores.add(s, state)
@@ -72,7 +81,7 @@ class TaskStep:
         self.commands.advance(s)
         return {
             "observation": self.observe(s, replace(state, variables=variables | updated) if updated else state),
-            "reward": np.where(total > -np.inf, np.maximum(total, task.reward_floor), total),  # -inf must show
+            "reward": np.where(total > -np.inf, np.maximum(total, task.reward_floor), total) + costs,  # -inf must show
             "terminated": endings.any(axis=1),
             "truncated": ((s["steps"] >= s["step_limit"]) | self._origins.has_left(s)) & (may_end > 0),
             "terms": terms,
@@ -88,8 +97,11 @@ class TaskStep:
             steps=np.zeros(count),
             origin=s["position"],
             endings=np.zeros((count, len(task.terminations))),
+            **dict.fromkeys(("touchdown", "descent"), np.zeros(s["foot_height"].shape)),
         )
         self.commands.begin(s)
+        if self.lifts:
+            self.commands.hold(s, np.array(task.command.resting()), s["is_lifted"] > 0)
         self.scores.begin(s)
         first = {}
         for name, each in task.variables.items():
@@ -120,11 +132,11 @@ class TaskStep:
     def drive(self, s: Fields, action: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `Controller.drive`. An export has the joints' angles only if the robot can read them."""
         sensed = s["sensed_pos"] if "joint_pos" in self._env.robot.sensors else None
-        return self._controller.drive(NUMPY, action, s["command"], s["control"], sensed)
+        return self._controller.drive(NUMPY, action, s["command"], s["control"], sensed, s["sensed_gyro"])
 
     def groups(self, s: Fields, state: State) -> Arrays:
         groups = sense(s)
-        s.update(sensed_pos=groups["joint_pos"])
+        s.update(sensed_pos=groups["joint_pos"], sensed_gyro=groups["gyro"])
         groups["joint_pos"] = self._controller.angles(groups["joint_pos"])
         groups |= self._controller.observe(NUMPY, s["command"], s["control"]) | read_sensors(self._task, s, state)
         if self._env.randomization:
@@ -154,20 +166,37 @@ class TaskStep:
             **{f"the variable {name}": each.term for name, each in self._accumulators().items()},
         }
 
-    def _move(self, s: Fields, state: State, targets: np.ndarray, nudge: np.ndarray | None) -> Arrays:
-        """Steps the physics, and returns the accumulators' values."""
+    def _hold_up(self, s: Fields) -> None:
+        """A lifted robot is tossed back to where it began at every step, so its legs carry nothing."""
+        dt, velocity = self._controller.dt, rotate(s["rotation"], s["velocity"])
+        toss = (s["origin"] - s["position"]) * (_HOLD / dt) + np.array([0, 0, GRAVITY * dt / 2]) - velocity
+        self._simulator.backend.kick(s, np.where(s["is_lifted"][:, None] > 0, toss, 0.0))
+
+    def _move(
+        self, s: Fields, state: State, targets: np.ndarray, nudge: np.ndarray | None
+    ) -> tuple[tuple[Motion, ...], Arrays]:
+        """Steps the physics. Returns the motion after each physics step, and the accumulators' values."""
         accumulators, timing = self._accumulators(), self._simulator.timing
         values: dict[str, list[np.ndarray]] = {name: [] for name in accumulators}
+        within: list[Motion] = []
+        touchdown, descent = np.zeros(s["descent"].shape), s["descent"]
 
         def watch(motion: Motion) -> None:
-            nonlocal state
+            nonlocal state, touchdown, descent
+            within.append(motion)
+            # The ground cuts short the step in which a foot lands, so the one before may be the faster.
+            earlier, descent = descent, -motion.foot_velocity[..., 2]
+            lands = motion.foot_contact & ~state.motion.foot_contact
+            touchdown = np.maximum(touchdown, np.where(lands, np.maximum(earlier, descent), 0.0))
             dt = timing.physics_dt
             state = replace(state, motion=motion, previous=state.motion, dt=dt, time=state.time + dt)
             for name, each in accumulators.items():
                 values[name].append(each.term(state) / (timing.substeps if each.reduce == "mean" else 1.0))
 
-        self._simulator.advance(s, targets, nudge, watch if accumulators else None)
-        return {name: reduce(REDUCTIONS[each.reduce], values[name]) for name, each in accumulators.items()}
+        self._simulator.advance(s, targets, nudge, watch)
+        s.update(touchdown=touchdown, descent=descent)
+        accumulated = {name: reduce(REDUCTIONS[each.reduce], values[name]) for name, each in accumulators.items()}
+        return tuple(within), accumulated
 
     def _accumulators(self) -> dict[str, Accumulator]:
         return {name: each for name, each in self._task.variables.items() if isinstance(each, Accumulator)}

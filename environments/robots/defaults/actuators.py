@@ -8,7 +8,7 @@ from environments.robots.anatomy.leg_chain import LegChain
 from environments.robots.anatomy.skeleton import Skeleton
 from environments.robots.defaults.scaling import GRAVITY, Scale, tidy
 from environments.robots.description import Description
-from environments.robots.model import Actuator, Joint, Leg
+from environments.robots.model import USUAL_CORNER, Actuator, Joint, Leg
 from environments.robots.robot_file import ActuatorSettings, JointSettings
 from environments.robots.text_files import Reading
 from environments.robots.toml_files import by_joint
@@ -103,6 +103,7 @@ def build_actuator(
     is_plausible = _plausible_efforts(efforts, skeleton, scale, described.is_tuned)
     guess = max([scale.torque_limit, *efforts[is_plausible]])  # so an unknown motor is not the weakest of them
     torque = _choose(given, skeleton, "effort", is_plausible, guess, key, reading)
+    guessed = ("torque_limit",) * bool((np.isnan(given) & ~is_plausible).any())
     given = by_joint(np.nan, settings.speed, names, "actuator.speed")
     usual = np.full(len(names), scale.joint_speed)
     for leg in skeleton.legs:
@@ -110,6 +111,7 @@ def build_actuator(
             usual[leg.joints[-1]] = tidy(_WHEEL_SPEED * scale.speed / leg.foot_radius)
     is_plausible = (_PLAUSIBLE_VELOCITY[0] <= speeds) & (speeds <= _PLAUSIBLE_VELOCITY[1])
     speed = _choose(given, skeleton, "velocity", is_plausible, usual, "actuator.speed", reading)
+    guessed += ("speed_limit",) * bool((np.isnan(given) & ~is_plausible).any())
     if not servo:
         own_kp, own_kd = _declared(skeleton, "kp"), _declared(skeleton, "kd")
         usual = usual_kp(scale, skeleton.legs, torque)
@@ -117,12 +119,18 @@ def build_actuator(
         kd = by_joint(np.where(own_kd > 0, own_kd, scale.kd(kp, usual)), settings.kd, names, "actuator.kd")
         for j in np.flatnonzero((own_kp > 0) & (own_kd == 0) & np.isnan(by_joint(np.nan, settings.kd, names, ""))):
             reading.warn("it has a kp but no kv, so a kd was guessed (`actuator.kd` in a robot file sets it)", names[j])
-        return Actuator("pd", kp, kd, torque, speed)
+        corner = by_joint(USUAL_CORNER * speed, settings.corner_speed, names, "actuator.corner_speed")
+        for j in np.flatnonzero((speed <= corner) & (corner < np.inf)):
+            raise InputError(
+                f"`actuator.corner_speed` of {names[j]} ({corner[j]:g}) must be below its speed ({speed[j]:g}), "
+                "or inf for a motor that loses no torque."
+            )
+        return Actuator("pd", kp, kd, torque, speed, corner_speed=corner, guessed=guessed)
     # A servo drives a DC motor in proportion to its error, and the motor's back EMF is the damping.
     kp = by_joint(np.array([tidy(t / _SERVO_BAND) for t in torque]), settings.kp, names, "actuator.kp")
     kd = by_joint(np.array([tidy(ratio) for ratio in torque / speed]), settings.kd, names, "actuator.kd")
     deadband = _SERVO_DEADBAND if settings.deadband is None else settings.deadband
-    return Actuator("servo", kp, kd, torque, speed, deadband, settings.update_rate or _SERVO_RATE)
+    return Actuator("servo", kp, kd, torque, speed, deadband, settings.update_rate or _SERVO_RATE, guessed=guessed)
 
 
 def damped_speed(actuator: Actuator, skeleton: Skeleton, scale: Scale, reading: Reading) -> np.ndarray:

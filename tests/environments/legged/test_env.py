@@ -13,7 +13,7 @@ from environments.legged.calibration import calibrated
 from environments.legged.controllers import controller_for
 from environments.physics.parameters import ENGINES
 from environments.robots.load import load_robot
-from environments.tasks import Command, Metric, Reward, terms, walk
+from environments.tasks import Command, Metric, Reward, Trot, terms, walk
 from environments.tasks.tracking import Scores
 from models.actor import new_actor, visible_groups
 from models.backends.ops import NUMPY
@@ -73,10 +73,10 @@ def test_the_exported_file_gives_the_targets_that_training_sent_to_the_motors():
     policy, manifest = env.deployment(actor)
     session = onnxruntime.InferenceSession(to_onnx(policy))
     assert [(each.name, each.shape[1]) for each in session.get_inputs()] == [
-        ("joint_pos", 12), ("joint_vel", 12), ("gyro", 3), ("gravity", 3), ("command", 3), ("state", 17),
+        ("joint_pos", 12), ("joint_vel", 12), ("gyro", 3), ("gravity", 3), ("command", 3), ("state", 18),
     ]  # fmt: skip
     assert manifest["command_range"] == [(-0.5, 1.0), (-0.3, 0.3), (-1.0, 1.0)]
-    simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 17), np.float32)
+    simulator, sent, state = episodes.shard.simulator, [], np.zeros((2, 18), np.float32)
     simulator.advance = lambda s, targets, *rest, step=simulator.advance: (
         sent.append(targets),
         step(s, targets, *rest),
@@ -91,7 +91,7 @@ def test_the_exported_file_gives_the_targets_that_training_sent_to_the_motors():
 
 
 def test_a_reversed_command_is_eased_in_well_before_metrics_count_it():
-    controller, command = controller_for(A1, walk(A1)), np.float32([[1, 0.3, -1]])
+    controller, command = controller_for(A1, replace(walk(A1), controller=Trot())), np.float32([[1, 0.3, -1]])
     state, followed = np.float32([[0] * 14 + [-0.5, -0.3, 1]]), []
     for _ in range(50):
         followed.append(controller.observe(NUMPY, command, state)["command"][0])
@@ -164,6 +164,7 @@ def test_terms_against_hand_computed_values():
     )
     previous = replace(motion, foot_contact=twice(True, True, True, False))
     state = replace(state, motion=motion, previous=previous, command=twice(0.2, 0, 0.5), lift=twice(0, 0, 1, 0))
+    state = replace(state, step_height=A1.gait.clearance)
     expected = {"speed_error": 0.5, "yaw_error": 0.2, "power": 8, "slip_speed": 0.3, "lift_offs": 1, "feet_up": 1}
     for name, value in (expected | {"clearance": 0.25, "sway": 5 / 2.5**2}).items():
         np.testing.assert_allclose(getattr(terms, name)(state), value, err_msg=name)

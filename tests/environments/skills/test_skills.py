@@ -9,7 +9,7 @@ import pytest
 from environments import skills
 from environments.legged.build import describe
 from environments.legged.calibration import calibrated
-from environments.legged.examination.verdict import unknown_figures
+from environments.legged.examination.checks import unknown_figures
 from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import ENGINES
 from environments.robots.load import load_robot

@@ -53,11 +53,11 @@ def test_the_task_is_judged_at_its_easiest_and_each_trial_as_it_says():
     assert verdict.reasons == [
         "in the trial high, floor is 0.5 m under plain conditions, and the mark is at most 0.4 m. Come down."
     ]
-    assert not verdict.ready and "and 6 trial episodes in mujoco" in verdict.statement
+    assert not verdict.ready and ", 6 trial episodes in mujoco" in verdict.statement
 
 
 def test_a_task_with_a_ground_and_no_trial_is_tried_on_that_ground():
-    verdict = verdict_on(ground=PLINTH)
+    verdict = verdict_on(ground=PLINTH, marks=(Mark("floor", most=0.1),))
     assert verdict.ready and (verdict.figures["ground/floor"], verdict.figures["ground/fall_rate"]) == pytest.approx(
         (0.5, 0)
     )

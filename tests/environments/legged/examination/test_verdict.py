@@ -1,4 +1,4 @@
-"""The examination's figures and the marks, against values worked out by hand."""
+"""The examination's rounds and marks, against values worked out by hand."""
 
 from dataclasses import asdict, replace
 
@@ -8,14 +8,14 @@ import pytest
 from environments.adr import Parameter, Randomization
 from environments.base import Correction
 from environments.legged.build import describe
-from environments.legged.examination import episodes as examination
-from environments.legged.examination.episodes import Candidate, Group, Trace, held_commands, motion_figures, play
+from environments.legged.examination.checks import estimate
+from environments.legged.examination.episodes import Candidate, Episode, Group, held_commands, play
 from environments.legged.examination.hard import hard
-from environments.legged.examination.verdict import Sheet, examine, examiner_for, is_hopeless, judge, opening, schedule
+from environments.legged.examination.verdict import Sitting, examine, examiner_for, is_hopeless, judge, opening
 from environments.physics.parameters import Physics
 from environments.physics.simulator import Simulator
 from environments.robots.load import load_robot
-from environments.tasks import Command, Mark, Metric, Reward, Task, terms, walk
+from environments.tasks import Command, Constraint, Mark, Metric, Reward, Task, terms, walk
 from models.actor import new_actor, visible_groups
 from models.backends.ops import NUMPY
 from models.errors import InputError
@@ -34,7 +34,17 @@ GOOD = {
     "torque_saturation": 0.0,
     "overspeed": 0.0,
     "target_jerk": 0.3,
+    "touchdown_speed": 0.5,
+    "power": 50.0,
+    "step_height": 0.06,
+    "at_stops": 0.0,
+    "limb_overlap": 0.0,
+    "heading_drift": 1.0,
+    "joint_speed": 0.1,
+    "peak_torque": np.full(12, 0.5),
+    "peak_speed": np.full(12, 0.25),
 }
+WALKING = describe(A1, "compiled", walk)
 
 
 def standing(robot):
@@ -61,11 +71,29 @@ def verdict_on(task, episodes=4, **options):
 
 
 def reasons_for(plain=(), hard=(), held=(), opened=None, task=None):
-    sheets = {
-        "plain": Sheet(GOOD | dict(plain), {(0, 0, 0): GOOD, (-0.5, 0, 0): GOOD | dict(held)}),
-        "hard": Sheet(GOOD | dict(hard), {}),
-    }
-    return judge(task or walk(A1), sheets, opened)[1]
+    """Of episodes that all have these figures."""
+    task, slow = task or walk(A1), (-0.5, *[0] * (len((task or walk(A1)).command.ranges) - 1))
+    holding = Episode(slow, GOOD | dict(plain) | {"speed_error": 0.04} | dict(held))
+    sittings = [
+        Sitting("", "plain", task, Physics(), episodes=[Episode(None, GOOD | dict(plain)), holding]),
+        Sitting("", "hard", task, Physics(), episodes=[Episode(None, GOOD | dict(hard))]),
+    ]
+    return judge(WALKING, "mujoco", sittings, opened).reasons
+
+
+def examined(figures_of, **options):
+    """The verdict on episodes whose figures are made up from their group and their number in its setting or trial."""
+    counts = {}
+
+    def spread(_, groups, **shared):
+        def episode(group, held):
+            key = (group.trial, group.physics)
+            counts[key] = counts.get(key, 0) + 1
+            return Episode(held, GOOD | figures_of(group, counts[key]))
+
+        return [[episode(group, held) for held in group.commands] for group in groups]
+
+    return examine(Candidate(b"", {}), WALKING, {}, 40, np.random.default_rng(0), spread, **options)
 
 
 def test_hard_goes_three_quarters_of_the_way_and_keeps_a_calibration():
@@ -87,42 +115,69 @@ def test_held_commands_cover_the_range_once_each_and_never_leave_it():
         *[(0, -0.3, 0), (0, 0.3, 0), (0, 0, -1), (0, 0, 1)],
     ]
     assert held_commands(Command({"height": (2, 3), "left": (0, 0)})) == [(2.5, 0), (2, 0), (3, 0)]
-    for asked, random in ((40, 32), (1, 1)):
-        episodes = schedule(walk(A1), asked)
-        assert (episodes.count(None), len(episodes)) == (random, random + 8)
+    for asked, random in ((40, 24), (1, 1)):
+        episodes = Sitting("", "plain", walk(A1), Physics()).commands(asked)
+        assert (episodes.count(None), len(episodes)) == (random, random + 16)
 
 
 def test_the_examiner_is_never_the_trainers_engine():
     assert [examiner_for(each) for each in ("mujoco", "pybullet", "compiled")] == ["pybullet", "mujoco", "mujoco"]
 
 
-@pytest.mark.parametrize("held", [1, 4])
-def test_targets_that_flip_are_as_jerky_at_200_hz_whether_at_each_step_or_each_20_ms(held):
-    chatter, still = 0.1 * np.outer((-1) ** (np.arange(400) // held), A1.gait.action_scale), np.zeros((400, 12))
-    trace = Trace(chatter, still, still, still[:, 0], still[:, :4], still[:, 0])
-    assert motion_figures([trace], A1, Physics(), 0.005)["target_jerk"] == pytest.approx(0.4)
+def test_a_rate_has_wilsons_interval_and_a_mean_three_standard_errors():
+    falls = [Episode(None, {"fall_rate": float(k < 10), "power": 2.0 + k % 2}) for k in range(100)]
+    assert estimate(falls, "fall_rate", walk(A1))[:3] == pytest.approx((0.1, 0.0607, 0.1604), abs=1e-4)
+    assert estimate(falls, "power", walk(A1))[:3] == pytest.approx((2.5, 2.3492, 2.6508), abs=1e-4)
 
 
-def test_figures_of_motion():
-    robot = replace(A1, gait=replace(A1.gait, frequency=2.0))  # a cycle of 25 steps
-    torque, speed, feet = np.zeros((100, 12)), np.zeros((100, 12)), np.zeros((100, 4))
-    torque[:7, 2], torque[50:53, 5] = -0.5 * robot.actuator.torque_limit[2], 0.5 * robot.actuator.torque_limit[5]
-    speed[:2, 0] = -1.5 * robot.actuator.speed_limit[0]
-    feet[5::25] = 0.08
-    feet[5::25, 3] = 0.9, 0.01, 0.02, 0.06  # the first cycle is spent standing
-    chatter = 0.1 * np.outer((-1) ** np.arange(100), robot.gait.action_scale)
-    trace = Trace(chatter, torque, speed, np.linspace(0.2, 0.3, 100), feet, 1.0 * (np.arange(100) > 10))
-    assert motion_figures([trace], robot, Physics(motor_strength=0.5)) == pytest.approx(
-        {
-            "trunk_height": 0.25,
-            "peak_torque": 1.0,
-            "torque_saturation": 0.07,
-            "peak_speed": 1.5,
-            "overspeed": 0.02,
-            "target_jerk": 0.4,
-            "foot_clearance": 0.02,
-        }
-    )
+def test_the_worst_joint_or_foot_counts_and_is_named():
+    jerk, lift = np.where(np.arange(12) == 5, 0.9, 0.1), np.array([0.05, 0.05, 0.01, 0.05])
+    shaking, dragging = reasons_for({"target_jerk": jerk}), reasons_for({"foot_clearance": lift})
+    assert f"jerk is 0.9 action scales at {A1.joint_names[5]} under plain" in shaking[0]
+    assert "is 0.01 m at the hind left foot under plain" in dragging[0]
+
+
+def test_a_faultless_controller_plays_as_many_episodes_as_show_its_fall_rates():
+    verdict = examined(lambda group, number: {})
+    played = {name.removesuffix("/episodes"): n for name, n in verdict.figures.items() if name.endswith("/episodes")}
+    assert verdict.ready and verdict.shortfall == 0 and all(each["sure"] for each in verdict.checks)
+    few = dict.fromkeys(("load_off_centre", "lifted", "late_imu_standing"), 10)
+    assert played == {"plain": 280, "hard": 80, "late_imu": 80, "thrown_sticks": 80, **few}
+    assert verdict.needs["torque"][:2] == [10.0, 16.75] and verdict.needs["speed"][:2] == [13.1, 7.15]
+
+
+@pytest.mark.parametrize(
+    ("every", "played", "words"),
+    [(1000, 120, None), (25, 640, "After 640 episodes that is too close to call"), (4, 40, "is 25% under hard")],
+)
+def test_falls_in_doubt_bring_more_episodes(every, played, words):
+    def falls(group, number):
+        return {"fall_rate": float(not group.trial and group.physics != Physics() and number % every == 1)}
+
+    verdict = examined(falls)
+    assert (verdict.ready, verdict.figures["hard/episodes"]) == (words is None, played)
+    assert words is None or words in verdict.reasons[0]
+    assert examined(falls, at_a_glance=True).shortfall >= 1
+
+
+@pytest.mark.parametrize(
+    ("trial", "harm"),
+    [
+        ("late_imu", {"fall_rate": 1.0}),
+        ("thrown_sticks", {"fall_rate": 1.0}),
+        ("lifted", {"joint_speed": 6.9}),
+        ("late_imu_standing", {"joint_speed": 1.06}),
+        ("load_off_centre", {"heading_drift": -66.0}),
+    ],
+)
+def test_each_disturbance_is_judged(trial, harm):
+    (reason,) = examined(lambda group, _: harm if group.trial == trial else {}).reasons
+    assert reason.startswith(f"in the trial {trial}, ")
+
+
+def test_advice_to_randomise_is_only_for_a_run_that_did_not():
+    unrandomised, randomised = (reasons_for(hard={"fall_rate": 0.5}, opened=each)[0] for each in (None, 1.0))
+    assert "adr=True" in unrandomised and "adr" not in randomised and "more steps" in randomised
 
 
 def test_opening_is_the_mean_share_of_the_adaptive_bounds():
@@ -136,7 +191,7 @@ def test_opening_is_the_mean_share_of_the_adaptive_bounds():
 
 def test_a_walker_at_its_marks_passes():
     plain, harder = {"fall_rate": 0.01, "speed_error": 0.1}, {"fall_rate": 0.05, "speed_error": 0.15}
-    assert reasons_for(plain, harder, {"speed_error": 0.2}, opened=0.5) == []
+    assert reasons_for(plain, harder, {"speed_error": 0.2, "fall_rate": 0.01}, opened=0.5) == []
 
 
 @pytest.mark.parametrize(
@@ -152,7 +207,14 @@ def test_a_walker_at_its_marks_passes():
         ({"plain": {"trunk_height": 0.1}}, f"at least {0.8 * A1.height:.3g} m"),
         ({"plain": {"trunk_height": 0.9}}, f"at most {1.1 * A1.height:.3g} m"),
         ({"plain": {"torque_saturation": 0.2}}, "torque limit is 20%"),
-        ({"plain": {"overspeed": 0.02}}, "speed limit is 2%"),
+        ({"plain": {"overspeed": 0.002}}, "speed limit is 0.2%"),
+        ({"hard": {"overspeed": 0.02}}, "speed limit is 2% under hard"),
+        ({"hard": {"torque_saturation": 0.2}}, "torque limit is 20% under hard"),
+        ({"held": {"touchdown_speed": 2.2}}, "touchdown speed is 2.2 m/s on a held command"),
+        ({"plain": {"power": 115.0}}, "the power is 115 W"),
+        ({"plain": {"step_height": 0.18}}, "the highest step is 0.18 m"),
+        ({"plain": {"at_stops": 0.1}}, "pressing on a stop is 10%"),
+        ({"plain": {"limb_overlap": 0.03}}, "overlap of two limbs is 0.03 m"),
         ({"plain": {"target_jerk": 1.0}}, "penalise `action_change`"),
         ({"hard": {"diverged_rate": 0.025}}, "diverged episodes is 2.5%"),
         ({"opened": 0.05}, "opened is 5%, and the mark is at least 50%"),
@@ -195,31 +257,40 @@ def test_a_malformed_mark_is_refused(bounds):
 
 def test_only_a_wide_miss_is_hopeless():
     changes = [{"fall_rate": 0.45}, {"speed_error": 0.29}, {"fall_rate": 0.5}, {"speed_error": 0.31}]
-    assert [is_hopeless(walk(A1), GOOD | change) for change in changes] == [False, False, True, True]
+    sittings = [Sitting("", "plain", walk(A1), Physics(), episodes=[Episode(None, GOOD | each)]) for each in changes]
+    assert list(map(is_hopeless, sittings)) == [False, False, True, True]
 
 
 def test_an_untrained_walker_is_sent_away_early():
     verdict = verdict_on(brief_walk, episodes=40)
-    assert not verdict.ready and "20 plain episodes in mujoco, stopped early" in verdict.statement
+    assert not verdict.ready and "40 plain episodes in mujoco, stopped early" in verdict.statement
     assert verdict.figures["plain/worst_held/speed_error"] > 0.8 and "hard/fall_rate" not in verdict.figures
 
 
-def test_a_task_without_marks_is_judged_on_its_terminations_and_the_motors():
-    verdict = verdict_on(standing)
-    assert (verdict.ready, verdict.reasons, verdict.examined_in) == (True, [], "mujoco")
-    assert "READY in simulation" in verdict.statement and "sets no marks" in verdict.statement
+def test_a_constraint_is_judged_at_its_limit():
+    def held_to(most):
+        cost = Constraint(lambda s: s.motion.height, -0.1, most=most)
+        return lambda robot: replace(standing(robot), rewards={"height": cost}, terminations={})
+
+    assert verdict_on(held_to(0.4)).ready and verdict_on(held_to(0.2)).reasons[0].startswith("height is 0.2")
+
+
+def test_a_task_without_marks_is_not_judged_unless_its_terminations_or_the_motors_fail_it():
+    verdict = verdict_on(standing, episodes=1)
+    assert (verdict.ready, verdict.examined_in) == (False, "mujoco")
+    assert verdict.statement.startswith("NOT JUDGED") and "Give the task `marks`" in verdict.reasons[0]
     assert verdict.figures["hard/trunk_height"] < verdict.figures["plain/trunk_height"] < A1.height
-    assert asdict(verdict) == asdict(verdict_on(standing))
+    assert asdict(verdict) == asdict(verdict_on(standing, episodes=1))
 
     weak = verdict_on(standing, physics={"motor_strength": 0.02})
-    assert not weak.ready and weak.figures["plain/fall_rate"] == 1
+    assert weak.statement.startswith("NOT READY") and weak.figures["plain/fall_rate"] == 1
 
 
 def test_a_walk_with_other_commands_is_judged_on_those():
     def crouching(robot):
         task = brief_walk(robot)
         ranges = dict.fromkeys(task.command.ranges, (0, 0)) | {"height": (0.2, 0.3)}
-        return replace(task, command=Command(ranges))
+        return replace(task, command=Command(ranges), disturbances={})
 
     figures = verdict_on(crouching).figures
     assert figures["plain/speed_error"] < 0.1 and "plain/foot_clearance" not in figures
@@ -246,7 +317,7 @@ def test_the_file_gives_the_metrics_that_the_actor_gets_in_its_environment():
     for _ in range(75):
         groups = {name: seen[:, columns] for name, columns in env.spaces.slices().items()}
         seen = shard.step(actor.act(NUMPY, groups, None)[0]).observation
-    assert episode.metrics | {"fall_rate": 0} == pytest.approx(shard.outcome(0), rel=0.02)
+    assert {name: episode.figures[name] for name in shard.outcome(0)} == pytest.approx(shard.outcome(0), rel=0.02)
     shard.close()
 
 
@@ -260,7 +331,7 @@ def test_corrections_read_the_sensors_and_move_the_motors():
     actor, candidate = exported(env)
     bent = replace(env, corrections=(Bend(actor, env.signals().columns),))
     upright, lower = (play(Group(Physics(), (None,), 0), candidate, each, "mujoco")[0] for each in (env, bent))
-    assert upright.trace.height[-1] - lower.trace.height[-1] > 0.3 * A1.gait.clearance
+    assert upright.figures["trunk_height"] - lower.figures["trunk_height"] > 0.3 * A1.gait.clearance
 
 
 @pytest.mark.parametrize("engine", ["mujoco", "pybullet"])
@@ -277,9 +348,8 @@ def test_a_diverging_robot_fails_its_own_episode_alone(monkeypatch, engine):
     monkeypatch.setattr("environments.legged.stepping.shard.Simulator", Unstable)
     env = describe(A1, "mujoco", standing)
     episodes = play(Group(Physics(), (None,) * 3, 0), exported(env)[1], env, engine)
-    assert [len(each.trace.height) for each in episodes] == [60, 9, 60]
-    figures = examination.figures_of(episodes, A1, standing(A1), Physics())
-    assert figures["diverged_rate"] == pytest.approx(1 / 3) and np.isfinite(list(figures.values())).all()
+    assert [each.figures["diverged_rate"] for each in episodes] == [0, 1, 0]
+    assert all(np.isfinite(value).all() for each in episodes for value in each.figures.values())
 
 
 @pytest.mark.parametrize("engine", ["mujoco", "pybullet"])
@@ -302,21 +372,14 @@ def test_a_teacher_must_stay_up_and_beat_standing_still():
     assert teacher_faults(standing(A1), {"fall_rate": 0.0}) == []
 
 
-def test_a_servo_is_saturated_at_the_limit_that_its_speed_leaves_it():
-    servo = load_robot("servo8")
-    steps, half = np.ones((10, 8)), 0.5 * servo.actuator.torque_limit
-    driving, braking = (
-        Trace(
-            0 * steps,
-            sign * half * steps,
-            0.5 * servo.actuator.speed_limit * steps,
-            steps[:, 0],
-            steps[:, :4],
-            steps[:, 0],
-        )
-        for sign in (1, -1)
-    )
-    assert [motion_figures([each], servo, Physics())["torque_saturation"] for each in (driving, braking)] == [1, 0]
+def test_guessed_motors_and_added_armature_are_noted_in_the_verdict_and_the_manifest():
+    motors = replace(A1.actuator, guessed=("speed_limit",), kd=np.full(12, 5.0))
+    env = describe(replace(A1, actuator=motors), "compiled", standing)
+    guess, armature = judge(env, "mujoco", [Sitting("", "plain", standing(A1), Physics())], None).notes
+    manifest = env.deployment(exported(env)[0])[1]
+    assert "speed limit had to be guessed" in guess and manifest["guessed"] == ["speed_limit"]
+    assert f"up to {manifest['added_armature'].max():.2g} kg·m²" in armature
+    assert examined(lambda *_: {}).notes == []
 
 
 def test_the_examiner_is_an_engine_that_the_actor_has_not_met():

@@ -85,15 +85,19 @@ def test_the_whole_traced_step_equals_the_step_in_numpy(robot, task):
     traced, plain, rng = started(env, evaluation=False), started(env, evaluation=False), np.random.default_rng(1)
     plain._run = partial(plain.task_step, plain.record)
     assert traced.untraceable() == {}
+    on_edges = 0  # where rounding decides whether a contact is made in this physics step or the next
     for _ in range(12):
         plain.record.buffer[:] = traced.record.buffer
         plain.record.changed()
         actions = np.float32(rng.normal(0, 0.5, (24, env.spaces.actions.size)))
         found, expected = traced.step(actions), plain.step(actions)
-        np.testing.assert_allclose(found.observation, expected.observation, atol=5e-3)
-        np.testing.assert_allclose(found.reward, expected.reward, atol=5e-3)
+        alike = np.isclose(traced.record["joint_vel"], plain.record["joint_vel"], atol=5e-3).all(axis=1)
+        on_edges += (~alike).sum()
+        assert on_edges <= 1
+        np.testing.assert_allclose(found.observation[alike], expected.observation[alike], atol=5e-3)
+        np.testing.assert_allclose(found.reward[alike], expected.reward[alike], atol=5e-3)
         assert (found.ended == expected.ended).all()
-        np.testing.assert_allclose(traced.record["totals"], plain.record["totals"], rtol=1e-3, atol=1e-2)
+        np.testing.assert_allclose(traced.record["totals"][alike], plain.record["totals"][alike], rtol=1e-3, atol=1e-2)
 
 
 class Remembering:
@@ -179,7 +183,8 @@ def test_an_episode_from_the_pool_is_whole_and_is_used_once():
         s = shard.record.rows(rows)
         np.testing.assert_allclose(observation[:, slices["physics"]], s["drawn"])
         np.testing.assert_allclose(s["payload"], shard.simulator.physics["payload"][rows], rtol=1e-6)
-        assert not s["steps"].any() and not s["control"].any() and s["foot_contact"].any(axis=1).all()
+        assert not s["steps"].any() and not s["control"].any()
+        assert (s["foot_contact"].any(axis=1) != s["is_lifted"]).all()
         ground = shard.simulator.terrain.height_in(s, s["position"][:, None])[:, 0]
         np.testing.assert_allclose(s["height"], s["position"][:, 2] - ground, atol=1e-6)
         seen += s["payload"].tolist()

@@ -1,0 +1,125 @@
+"""What happens between two control steps, and the disturbances of training."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from environments.legged.build import describe
+from environments.legged.controllers import controller_for
+from environments.legged.stepping.shard import LeggedShard
+from environments.physics.motors import curve_of, share_at_speed
+from environments.physics.parameters import ENGINES, Physics
+from environments.physics.simulator import Simulator
+from environments.robots.load import load_robot
+from environments.tasks import Command, Metric, Start, Task, terms, walk
+from models.backends.ops import NUMPY
+
+A1 = load_robot("a1")
+STILL = np.zeros((1, 12), np.float32)
+
+
+def shard_of(task, engine="compiled", count=1, evaluation=True, **options):
+    shard = LeggedShard(describe(A1, engine, lambda _: task, **options), count, np.random.default_rng(0), evaluation)
+    shard.reset(np.arange(count))
+    return closing(shard)
+
+
+def dropped(height):
+    def reset(robot, count, rng):
+        return Start(np.tile(robot.default_pose, (count, 1)), *np.zeros((2, count, 3)), drop=np.full(count, height))
+
+    metrics = {"touchdown": Metric(lambda s: s.touchdown.max(axis=1), "max"), "power": Metric(terms.power)}
+    return Task(Command({"dial": (0, 0)}), {}, {}, metrics=metrics, reset=reset)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("height", [0.05, 0.2])
+def test_a_dropped_robot_lands_at_the_speed_of_its_fall(engine, height):
+    with shard_of(dropped(height), engine) as shard:
+        for _ in range(14):
+            shard.step(STILL)
+        assert shard.outcome(0)["touchdown"] == pytest.approx((2 * 9.81 * height) ** 0.5, abs=0.07)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "mujoco"])
+def test_power_is_that_of_a_simulator_which_is_read_at_every_physics_step(engine):
+    task, powers = dropped(0.0), []
+    fine = Simulator(A1, engine, 1, np.random.default_rng(0), control_rate=200)
+    fine.reset([0], task.reset(A1, 1, None), [Physics()])
+    with shard_of(task, engine) as shard:
+        for action in np.random.default_rng(0).normal(0, 0.5, (10, 1, 12)).astype(np.float32):
+            targets = shard.sent(action)
+            shard.step(action)
+            for _ in range(4):
+                fine.step(targets)
+                powers.append(np.abs(fine.motion.torque * fine.motion.joint_vel).sum())
+        assert shard.outcome(0)["power"] == pytest.approx(np.mean(powers), rel=0.01)
+    assert np.mean(powers[3::4]) < 0.9 * np.mean(powers)
+
+
+def test_a_motor_keeps_its_torque_up_to_its_corner_and_all_of_it_in_braking():
+    motors = replace(A1.actuator, speed_limit=np.array([30.0]), corner_speed=np.array([13.5]))
+    speeds = np.array([0, 13.5, 21.75, 30, 40, -40])
+    assert share_at_speed(np, 1.0, speeds, *curve_of(motors, 0.0)) == pytest.approx([1, 1, 0.5, 0, 0, 1])
+    assert share_at_speed(np, -1.0, -speeds, *curve_of(motors, 0.5)) == pytest.approx([1, 0.775, 0.5, 0, 0, 1])
+    ideal = replace(motors, corner_speed=np.array([np.inf]))
+    assert share_at_speed(np, 1.0, speeds, *curve_of(ideal, 0.0)) == pytest.approx(np.ones(6))
+
+
+@pytest.mark.parametrize("engine", ["compiled", "mujoco"])
+def test_a_late_imu_reads_what_was_and_the_encoders_what_is(engine):
+    simulator, true = Simulator(A1, engine, 3, np.random.default_rng(0)), []
+    simulator.reset(np.arange(3), dropped(0.0).reset(A1, 3, None), [Physics(imu_delay=x) for x in (0, 0.04, 0.03)])
+    for target in A1.default_pose + np.random.default_rng(0).normal(0, 0.2, (5, 1, 12)):
+        simulator.step(target.repeat(3, axis=0))
+        true.append(simulator.motion.gyro[0])
+    sensed = simulator.sense()
+    assert sensed["gyro"] == pytest.approx(np.array([true[-1], true[-3], (true[-2] + true[-3]) / 2]), abs=1e-4)
+    assert sensed["joint_pos"] == pytest.approx(simulator.motion.joint_pos)
+
+
+def test_a_few_randomised_training_episodes_are_held_in_the_air_at_rest():
+    with shard_of(walk(A1), count=256, evaluation=False, adr=True) as shard:
+        for _ in range(20):
+            shard.step(STILL.repeat(256, axis=0))
+        lifted, motion = shard.record["is_lifted"] > 0, shard.simulator.motion
+        assert 3 < lifted.sum() < 20 and not shard.record["command"][lifted].any()
+        assert motion.foot_height[lifted].min() > 0.05 and motion.height[~lifted].max() < 1.15 * A1.height
+        assert motion.position[lifted] == pytest.approx(shard.record["origin"][lifted], abs=0.03)
+
+
+def test_thrown_sticks_go_briefly_to_the_ends_of_their_ranges_and_mostly_across():
+    task = walk(A1)
+    with shard_of(task.in_trial("thrown_sticks"), count=256) as shard:
+        before = np.array(shard.record["command"])
+        assert 30 <= shard.record["command_steps"].min() < shard.record["command_steps"].max() <= 120
+        shard.record.update(command_age=np.full(256, 1000))
+        shard.step(STILL.repeat(256, axis=0))
+        now = shard.record["command"]
+    assert np.isclose(now[..., None], A1.gait.command_range).any(axis=2).all()
+    assert (now != before).mean() == pytest.approx(0.75, abs=0.05)
+
+
+def driven(command, steps, turning=0.0):
+    """The controller of `walk` under a zero action: each step's lift of the first knee, and the command that it shows."""
+    controller, command = controller_for(A1, walk(A1)), np.float32([command])
+    state, knees = np.zeros((1, controller.state_size), np.float32), []
+    for _ in range(steps):
+        target, _, state = controller.drive(NUMPY, STILL, command, state, gyro=np.float32([[0, 0, turning]]))
+        knees.append((target[0, 2] - A1.default_pose[2]) / A1.gait.swing[2])
+    return np.array(knees), controller.observe(NUMPY, command, state)["command"][0]
+
+
+def test_the_swing_is_a_squared_sine_and_lower_when_slow():
+    phase = np.arange(41, 61) * 0.02 * 2.5
+    swing = np.maximum(np.sin(2 * np.pi * phase), 0) ** 2
+    assert driven((1.0, 0, 0), 60)[0][40:] == pytest.approx(swing, abs=1e-4)
+    assert driven((0.2, 0, 0), 60)[0][40:] == pytest.approx(0.76 * swing, abs=1e-4)
+
+
+def test_the_controller_asks_for_the_turn_that_it_has_missed_but_not_at_rest():
+    gained = driven((0.5, 0, 0), 100, 0.02)[1] - driven((0.5, 0, 0), 50, 0.02)[1]
+    assert gained == pytest.approx((0, 0, -0.5 * 0.02), abs=1e-6)
+    assert driven((0.5, 0, 0), 100, 1.0)[1][2] == pytest.approx(-0.075) and not driven((0, 0, 0), 100, 1.0)[1].any()
