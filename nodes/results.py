@@ -47,6 +47,8 @@ def evaluate(
         if not isinstance(env, LeggedEnv):
             raise InputError(f"{context().name}.level is for robots: this environment has no levels.")
         env = env.at_level(level)
+    if isinstance(env, LeggedEnv) and actor.gait not in ("", env.interface.gait):
+        console.warn(f"{context().name}: the actor was trained with {actor.gait}, and here has {env.interface.gait}.")
     figures = evaluation.evaluate(context(), actor, env, episodes)
     if env.stand_in:
         console.say(f"{context().name}: these figures are of a simulated stand-in for the real robot")

@@ -89,7 +89,9 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
     return replace(
         task,
         command=replace(task.command, ahead=0.5, still=0.06, single=0.15, seconds=(3.0, 7.0), thrown=0.1),
-        controller=Trot(frequency=0.85 * robot.gait.frequency, lift=0.35 * leg, action_scale=1.25, smooth=True, steers=True),
+        controller=Trot(
+            frequency=0.85 * robot.gait.frequency, lift=0.35 * leg, action_scale=1.25, smooth=True, steers=True
+        ),
         ground=Ground(kinds, shares={"stairs_up": 16, "stairs_down": 9, "blocks": 2, "flat": flat_share}),
         curriculum=Levels(
             lambda metrics: metrics["shortfall"] < 0.3 * top_speed, frontier=0.7, calming=0.7, steady=("flat",)

@@ -1,12 +1,13 @@
 """The servo drivers on sound servos, their protocols, and the servo file."""
 
+import json
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from tests.trotline_runner.exports import EXAMPLE
+from tests.trotline_runner.exports import EXAMPLE, exported
 from tests.trotline_runner.servo_rig import servo_rig  # noqa: F401
 from trotline.devices.servo_protocols import Dynamixel, Feetech, Packet
 from trotline_runner.drivers.servo_file import Servo, ServoFile
@@ -111,6 +112,16 @@ def test_a_shipped_driver_needs_a_verdict_and_a_dead_man_switch(rig, servo8, run
     assert status == 2 and "no verdict" in output and "--force" in output and not rig.chain.taken
     status, output = run(servo8, rig.maker, f"{words} --force")
     assert status == 2 and "no dead-man switch" in output and rig.device.motors == "off"
+
+
+def test_a_shipped_driver_does_not_run_on_guessed_motors_unless_forced(rig, run, tmp_path):
+    export = exported(tmp_path / "guessed", "servo8")
+    manifest = json.loads((export.folder / "manifest.json").read_text())
+    (export.folder / "manifest.json").write_text(json.dumps(manifest | {"guessed": ["torque_limit"]}))
+    words = f"policy --option port={rig.device.bus.name} --option servos={rig.file.path}"
+    status, output = run(export, rig.maker, words)
+    assert status == 2 and "a guess at the motors' torque limit" in output and rig.device.motors == "off"
+    assert "no dead-man switch" in run(export, rig.maker, f"{words} --force --log {tmp_path / 'forced.csv'}")[1]
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,9 @@ def test_racing_costs_what_is_above_nine_tenths_of_a_pd_motors_speed():
         speeds = robot.actuator.speed_limit * np.resize(
             [0.5, -1.2, 0.9, 1.0, 0, 0, 0, 0, 0, 0, 0, 0], len(robot.joints)
         )
-        return terms.racing(SimpleNamespace(robot=robot, action=[0], physics_steps=[SimpleNamespace(joint_vel=speeds[None])]))
+        return terms.racing(
+            SimpleNamespace(robot=robot, action=[0], physics_steps=[SimpleNamespace(joint_vel=speeds[None])])
+        )
 
     assert racing(A1) == pytest.approx([0.4]) and racing(load_robot("servo8")) == 0
     assert racing(replace(A1, actuator=replace(A1.actuator, speed_limit=np.full(12, 3.0)))) == 0  # too slow to trot

@@ -15,6 +15,13 @@ def test_a_name_beats_a_pattern_and_the_rest_stay_guessed(dog):
     assert {joint.armature for joint in robot.joints} == {0.01}
 
 
+def test_a_corner_speed_is_half_the_speed_unless_given_and_must_be_below_it(dog):
+    robot = dog.load('[actuator]\nspeed = 30\ncorner_speed = {"?1" = 13.5, "?2" = inf}')
+    assert robot.actuator.corner.tolist() == [15, 13.5, np.inf] * 4
+    with pytest.raises(InputError, match=r"corner_speed` of \w+ \(30\) must be below its speed"):
+        dog.load("[actuator]\nspeed = 30\ncorner_speed = 30")
+
+
 def test_height_and_swing_follow_the_pose(dog, soles):
     robot = dog.load('[stance]\npose = {"?1" = 0.6, "?2" = -1.2}\n[gait]\nclearance = 0.05')
     assert robot.height == pytest.approx(0.4 * np.cos(0.6) + 0.02)

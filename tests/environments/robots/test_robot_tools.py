@@ -40,6 +40,14 @@ def test_init_quotes_odd_names_keeps_guessed_limits_and_never_overwrites(dog, tm
         run("init", dog.save())
 
 
+def test_a_guessed_motor_stays_a_guess_until_the_user_gives_it(dog, tmp_path):
+    assert dog.load().actuator.guessed == ()
+    dog.set("c1", "limit", effort=0)
+    run("init", dog.save(), "-o", tmp_path / "x.toml")
+    assert load_robot(tmp_path / "x.toml").actuator.guessed == ("torque_limit",)
+    assert dog.load("[actuator]\ntorque_limit = 20").actuator.guessed == ()
+
+
 @pytest.mark.parametrize(("settings", "status", "verdict"), [("", 0, "stands"), ("[actuator]\nkp = 1", 1, "DOES NOT")])
 def test_check_reports_on_both_engines(dog, tmp_path, capsys, settings, status, verdict):
     assert run("check", dog.save(settings), "--picture", tmp_path / "dog.png") == status

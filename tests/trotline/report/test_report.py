@@ -155,6 +155,19 @@ def test_each_trial_is_a_column_of_the_verdicts_table():
     ]
 
 
+def test_each_value_stands_beside_its_threshold_and_a_miss_is_not_folded():
+    where = {"where": "under plain conditions", "trial": "", "least": None, "sure": True}
+    landing = {"figure": "touchdown_speed", "unit": "m/s", "value": 2.2, "most": 0.77, "met": False}
+    falls = {"figure": "fall_rate", "unit": "%", "value": 0.0, "most": 0.05, "met": True, "interval": [0, 0.0634]}
+    checks = [where | falls | {"trial": "late_imu", "sure": False}, where | landing]
+    verdict = {"ready": False, "statement": "", "reasons": [], "figures": {}, "checks": checks, "notes": ["a guess."]}
+    (shown,) = verdict_section(SimpleNamespace(status={"verdict": verdict}), labelled=False)
+    missed, met = ([" ".join(text.split()) for text in row.itertext()] for row in list(shown.iter("tr"))[1::2])
+    assert missed == ["Touchdown speed", "under plain conditions", "2.2 m/s", "≤ 0.77 m/s"]
+    assert met == ["Fall rate", "Late IMU, under plain conditions", "0%", "0% to 6.34%", "≤ 5%"]
+    assert len(shown.findall("details//tr")) == 2 and "Note: a guess." in shown.itertext()
+
+
 def test_a_report_made_inside_a_sent_folder_imports_none_of_its_files(trotline, lamp_run, monkeypatch):
     monkeypatch.setattr("multiprocessing.spawn._python_exe", os.fsencode(sys.executable))  # not a warm one
     Path("pickle.py").write_text("open('planted', 'w')")
