@@ -9,7 +9,7 @@ import numpy as np
 
 import nodes
 import warehouse
-from environments.tasks import Command, Metric, Reward, Robot, State, Task, terms
+from environments.tasks import Command, Mark, Metric, Reward, Robot, State, Task, terms
 from warehouse import Entry
 
 
@@ -45,6 +45,7 @@ def hold_height(robot: Robot) -> Task:
         terminations={"fall": terms.fall},
         observations={"trunk_height": terms.trunk_height},
         metrics={"height_error": Metric(height_error, "settled")},
+        marks=(Mark("height_error", most=0.05 * robot.height, unit="m"),),  # what its export must achieve
     )
 
 

@@ -78,7 +78,8 @@ class Controller:
         target, lift, parts = self._aim(xp, action, command, state, joint_pos)
         if self.steer is not None:
             missed = command @ self.steer.T - (0.0 if gyro is None else gyro[:, 2:3])
-            parts.append(xp.clip(self._owed(state) + missed * self.dt, -MOST_OWED, MOST_OWED) * parts[1])
+            going = parts[1] if self.roll_by is None else xp.clip(xp.sum(xp.abs(command)) * (1 / DEAD_ZONE), 0.0, 1.0)
+            parts.append(xp.clip(self._owed(state) + missed * self.dt, -MOST_OWED, MOST_OWED) * going)
         return xp.clip(target, *self._bounds(xp, joint_pos)), lift, xp.concat([*parts, command])
 
     def step_height(self, command: np.ndarray) -> np.ndarray | float:

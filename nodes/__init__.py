@@ -27,7 +27,7 @@ from nodes.results import evaluate, export, keep, screen
 from nodes.training import distill, train_league, train_offpolicy, train_ppo
 from runtime.health.liveness import alive
 from runtime.learning.devices import has_gpu
-from runtime.pipeline.node import context, has_budget, has_init, has_settings, node, remembered
+from runtime.pipeline.node import context, has_init, has_settings, may_train_on, node, remembered
 from runtime.workers.jobs import Worker
 
 __all__ = [
@@ -47,7 +47,6 @@ __all__ = [
     "game_env",
     "generate_trans_batch",
     "gym_env",
-    "has_budget",
     "has_gpu",
     "has_init",
     "has_settings",
@@ -57,6 +56,7 @@ __all__ = [
     "load_actor",
     "load_log",
     "lstm_actor",
+    "may_train_on",
     "mixture_actor",
     "node",
     "quadruped",

@@ -38,6 +38,8 @@ def _new(env: Env, network: Network, inputs: dict[str, int], log_std: float, mea
     here, privileged = context(), set(env.spaces.privileged)
     if init := here.run.options.init:
         stored = read_actor(path := locate(init, here.run.options.results))
+        if hidden := [name for name in stored.inputs if name in privileged and name not in inputs]:
+            raise InputError(f"--init {init} reads {hidden[0]}, which {here.name} hides. Name a student, as EXP:NODE.")
         if privileged & set(stored.inputs) or not privileged & set(inputs):
             stored.columns(env.spaces)
             console.say(f"{here.name}: starting from {here.choose(STARTED_FROM, str(path))}, with its network")

@@ -9,7 +9,7 @@ import numpy as np
 from environments.base import Env
 from environments.legged.env import LeggedEnv
 from environments.legged.examination import standing
-from environments.legged.examination.checks import unknown_figure_reason, unknown_figures
+from environments.legged.examination.checks import hidden_figures, unknown_figure_reason, unknown_figures
 from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import Engine
 from environments.physics.simulator import Simulator
@@ -72,9 +72,14 @@ def _step_seconds(env: LeggedEnv, task: Task | None) -> float:
 
 
 def warn_of_unknown_marks(env: LeggedEnv) -> None:
-    task = env.built_task
-    for figure in [figure for each in (task, *map(task.in_trial, task.trials)) for figure in unknown_figures(each)]:
-        console.warn(f"no export can be ready: {unknown_figure_reason(figure)}")
+    whole = env.built_task
+    for task in (whole, *map(whole.in_trial, whole.disturbances | whole.trials)):
+        for figure in unknown_figures(task):
+            console.warn(f"no export can be ready: {unknown_figure_reason(figure)}")
+        for figure in hidden_figures(task):
+            console.warn(
+                f"the task's {figure} is held to the mark on the examination's own. Rename it, unless you mean that."
+            )
 
 
 def warn_if_it_has_not_learnt(context: Context, teacher: Actor, env: Env) -> None:

@@ -37,14 +37,14 @@ def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tupl
 
 def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool, **settings: Any) -> nodes.Actor:
     """Trains on with these settings while the actor is not ready, unless the user gave the budget. Returns the best."""
-    if is_given or nodes.has_budget():
+    if is_given or not nodes.may_train_on():
         return actor
     best, least = actor, nodes.screen(actor, env)["shortfall"]
     for stage in range(1, FURTHER_STAGES + 1):
         if not least:
             break
-        name = f"train_on_{stage}"
-        actor = nodes.train_ppo(actor, env, steps=budget // 2, sized_for=budget, target_kl=0.02, name=name, **settings)
+        usual = {"steps": budget // 2, "sized_for": budget, "target_kl": 0.02}
+        actor = nodes.train_ppo(actor, env, name=f"train_on_{stage}", **usual | settings)
         if (shortfall := nodes.screen(actor, env)["shortfall"]) <= least:
             best, least = actor, shortfall
     return actor if best is actor else nodes.keep(best, env)

@@ -14,9 +14,10 @@ def pipeline(
     kd: Gain = None,
     scan: bool = False,
 ) -> dict[str, float]:
-    task, usual_steps = (climb_with_scan, 22_000_000) if scan else (climb, 12_000_000)
+    task, usual_steps = (climb_with_scan, 26_000_000) if scan else (climb, 24_000_000)
     env = nodes.quadruped(robot, engine=engine, task=task, calibration=calibration, kp=kp, kd=kd, adr="fixed")
-    actor = nodes.history_actor(env, blindfold=True, hidden=(192, 96))
+    new_actor = nodes.simple_actor if scan or nodes.has_settings("simple_actor") else nodes.history_actor
+    actor = new_actor(env, blindfold=True, hidden=(192, 96))
     budget = for_device(env, usual_steps) if steps is None else steps
     # With a scan and one pass, it does not reach the highest steps.
     ppo = {"gamma": 0.98, "gae_lambda": 0.9, "train_step_per_epoch": 2 if scan else None, "eval_interval": 400}

@@ -84,7 +84,7 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
     }
     weights = {"bounce": -0.15, "sway": -0.04, "tilt": -0.1, "posture": -0.005, "action_change": -0.15}
     weights |= {"energy": -0.02, "effort": -0.02, "slip": -0.15}
-    weights |= {"track_speed": 3.0, "track_yaw": 1.6 * task.rewards["track_yaw"].weight}
+    weights |= {"track_speed": 3.0, "track_yaw": 2.5 * task.rewards["track_yaw"].weight}
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
     return replace(
         task,

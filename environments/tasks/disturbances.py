@@ -5,10 +5,11 @@ from functools import partial
 
 from environments.physics.parameters import GRAVITY
 from environments.robots.model import Robot
-from environments.tasks.marks import Mark, termination_marks
+from environments.tasks.marks import MORE_ROBUST, Mark
 from environments.tasks.task import Command, Trial
 
 _FOREVER = (1e3, 1e3)  # s
+_STEER = "Train for more steps, with a controller that has `steers=True`."
 
 
 def late_imu(robot: Robot) -> float:
@@ -17,14 +18,13 @@ def late_imu(robot: Robot) -> float:
 
 
 def disturbances_for(robot: Robot) -> dict[str, Trial]:
-    falls = replace(termination_marks("fall")[1], setting="plain")
     pace, late = robot.gait.frequency / 2.5, late_imu(robot)
-    shaking = partial(Mark, "joint_speed", about="the joints' speed at rest", unit="rad/s", advice=falls.advice)
-    drift = Mark("heading_drift", least=-15, most=15, about="the heading's drift", unit="°/min", advice=falls.advice)
+    shaking = partial(Mark, "joint_speed", about="the joints' speed at rest", unit="rad/s", advice=MORE_ROBUST)
+    drift = Mark("heading_drift", least=-15, most=15, about="the heading's drift", unit="°/min", advice=_STEER)
     load = {"payload": (0.06 if robot.is_biped else 0.16) * robot.mass, "payload_y": 0.17 * robot.height}
     trials = {
-        "late_imu": Trial((falls,), _at_walking_pace, seconds=6.0, physics={"imu_delay": late, "sensor_noise": 1.0}),
-        "thrown_sticks": Trial((falls,), partial(replace, thrown=1.0), seconds=8.0, physics={"sensor_noise": 1.0}),
+        "late_imu": Trial((), _at_walking_pace, seconds=6.0, physics={"imu_delay": late, "sensor_noise": 1.0}),
+        "thrown_sticks": Trial((), partial(replace, thrown=1.0), seconds=8.0, physics={"sensor_noise": 1.0}),
         "load_off_centre": Trial((drift,), _straight, seconds=12.0, physics=load, share=0.25),
     }
     at_rest = partial(Trial, command=_at_rest, seconds=4.0, share=0.25)
@@ -43,11 +43,11 @@ def _at_walking_pace(command: Command) -> Command:
 
 def _at_rest(command: Command) -> Command:
     ranges = {name: (value, value) for name, value in zip(command.ranges, command.resting(), strict=True)}
-    return replace(command, ranges=ranges, easiest={}, presets={}, holds_heading=False, seconds=_FOREVER)
+    return replace(command, ranges=ranges, easiest={}, presets={}, rest={}, holds_heading=False, seconds=_FOREVER)
 
 
 def _straight(command: Command) -> Command:
-    """At half the top of the first range."""
-    name, (low, high) = next(iter(_at_walking_pace(command).ranges.items()))
-    held = _at_rest(command)
-    return replace(held, ranges=held.ranges | {name: (max(high / 2, low),) * 2})
+    """At half the top speed."""
+    held, ranges = _at_rest(command), _at_walking_pace(command).ranges
+    forward = {name: (max(high / 2, low),) * 2 for name, (low, high) in ranges.items() if name == "forward"}
+    return replace(held, ranges=held.ranges | forward)

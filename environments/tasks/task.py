@@ -276,6 +276,7 @@ class Task:
     manifest: dict[str, Any] = field(default_factory=dict)  # further entries for the export's
     variables: dict[str, Variable | Accumulator] = field(default_factory=dict)
     # Further trials, which a task that is made from this one keeps. With one that is `lifted`, training has that too.
+    # One with no marks holds each termination to its mark in the hard setting.
     disturbances: dict[str, Trial] = field(default_factory=dict)
 
     def at_its_easiest(self) -> "Task":
@@ -309,7 +310,11 @@ class Task:
     def trial(self, name: str) -> Trial:
         if name not in (known := self.disturbances | self.all_trials()):
             raise unknown("trial", name, known, "of the task")
-        return known[name]
+        if known[name].marks or name not in self.disturbances:
+            return known[name]
+        hard = {mark.figure: mark for mark in self.marks if mark.setting == "hard" and not mark.held}
+        marks = (hard.get(f"{each}_rate") or termination_marks(each)[1] for each in self.terminations)
+        return replace(known[name], marks=tuple(replace(mark, setting="plain") for mark in marks))
 
     def in_trial(self, name: str) -> "Task":
         trial = self.trial(name)

@@ -173,7 +173,10 @@ def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
 
 
 def _gentleness_marks(robot: Robot) -> tuple[Mark, ...]:
-    speed, sparing = terms.natural_speed(robot), "Penalise `energy` more, or train for more steps."
+    speed, sparing = (
+        terms.natural_speed(robot),
+        "Penalise `energy` more; or if the task needs it, use `vigorous(task)`.",
+    )
     return (
         Mark(
             "touchdown_speed",

@@ -61,7 +61,7 @@ class BatchLearner(ABC, Generic[S]):
             robots = {kind: share * shape.environments for kind, share in env.terrain_types().items()}
             self._curricula["levels"] = LevelCurriculum(levels, robots, actor.levels)
         self._multipliers = Multipliers(env.constraints(), actor.multipliers)
-        if self._multipliers.limits and self.SEEKS_REWARD:
+        if self.SEEKS_REWARD and (self._multipliers.limits or actor.multipliers):  # another task's are dropped
             self._curricula["multipliers"] = self._multipliers
         engines = tuple(dict.fromkeys([*actor.engines, *([env.engine] if isinstance(env, LeggedEnv) else [])]))
         self.actor = replace(

@@ -126,9 +126,11 @@ def remembered(name: str, value: R) -> R:
     return current_run().record.remembered.setdefault(name, value)
 
 
-def has_budget() -> bool:
-    """Whether the command sets `steps` or `epoch_nb` for any node."""
-    return any(key in ("steps", "epoch_nb") for given in current_run().overrides.values() for key in given)
+def may_train_on() -> bool:
+    """Whether the command gives no node a budget. A run that an earlier version began keeps to what it was to do."""
+    run = current_run()
+    has_budget = any(key in ("steps", "epoch_nb") for given in run.overrides.values() for key in given)
+    return remembered("may_train_on", not any(each.is_inherited for each in run.reached)) and not has_budget
 
 
 def has_init() -> bool:

@@ -81,6 +81,8 @@ def _task_in_format_1(maker: Any, robot: "Robot") -> "Task":
     task, gait, leg = maker(robot), robot.gait, leg_length(robot)
     since = {"smooth": False, "slow_lift": 1.0, "steers": False}  # which a task of the user's may take from `walk`
     controller = replace(task.controller, **{key: old for key, old in since.items() if hasattr(task.controller, key)})
+    if isinstance(controller, Trot) and task.controller != controller and controller.lift == 0.35 * leg:  # or `climb`
+        controller = replace(controller, lift=0.28 * leg)
     task = replace(task, controller=controller, command=replace(task.command, thrown=0.0))
     if not getattr(maker, "__module__", "").startswith("environments."):
         return task

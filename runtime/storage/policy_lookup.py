@@ -24,7 +24,8 @@ def locate(reference: str, results: Path) -> Path:
     nodes = list(dict.fromkeys(policy.node for policy in store.policies()))
     if not nodes:
         raise InputError(f"the experiment {experiment.name} has stored no policy yet.")
-    if (node := ":".join(parts) or nodes[-1]) not in nodes:
+    scored = [node for node in nodes if ranked(store.policies(node))] if which == "best" else []
+    if (node := ":".join(parts) or (scored or nodes)[-1]) not in nodes:
         raise unknown("policy", node, [*nodes, "best", "latest"], f"in the experiment {experiment.name}")
     policies = store.policies(node)
     choices = {str(policy.epoch): policy for policy in policies} | {"latest": max(policies, key=lambda p: p.epoch)}

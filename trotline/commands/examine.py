@@ -40,9 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     where = arguments.target
     if (Path(where) / "manifest.json").is_file():
-        if not (folder := Path(where).resolve().parent).joinpath("run.json").is_file():
+        if (folder := Path(where).resolve()).name != "export" or not (folder.parent / "run.json").is_file():
             raise InputError(f"{where} holds no robot and no task. Name the experiment that exported it.")
-        where = str(folder)
+        where = str(folder.parent)
     exported = read_exported(experiment := experiment_named(where, arguments.results))
     rng = seeded_rng(exported.seed if arguments.seed is None else arguments.seed, exported.node, "examination")
     with (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from environments.legged.examination.episodes import Episode
+from environments.legged.examination.episodes import Episode, Held
 from environments.legged.examination.motion import FIGURES, LOWEST, PEAKS
 from environments.tasks.marks import HARD_MOTOR_MARKS, MOTOR_MARKS, SETTINGS, Mark, termination_marks
 from environments.tasks.task import Task
@@ -17,6 +17,7 @@ OPENING = "randomization_open"  # a figure of the training, and so of no episode
 OPTIONAL = ("foot_clearance", "step_height", "touchdown_speed", "limb_overlap", OPENING)
 _RATE_Z = 1.645  # 95% on one side
 _MEAN_Z = 3.0  # standard errors. A mean narrows quickly, so it can afford to be surer
+_OF_TWO = 6.31  # Student's 95% for two episodes. From three on, the above is more
 _DIVERGED = "The simulation became unstable: check the inertias and the gains with `trotline robot check`."
 
 
@@ -24,6 +25,7 @@ class Estimate(NamedTuple):
     value: float
     low: float  # of its confidence interval
     high: float
+    count: int  # of episodes
     part: int | None = None  # the joint or the leg that it is of
 
 
@@ -32,6 +34,7 @@ class Check:
     mark: Mark
     estimate: Estimate
     where: str  # in words, as in "under hard conditions"
+    held: Held | None = None
 
     @property
     def is_met(self) -> bool:
@@ -60,10 +63,15 @@ def estimate(episodes: Sequence[Episode], figure: str, task: Task) -> Estimate |
         by_part = samples.max(axis=0) if is_peak else samples.mean(axis=0)
         samples = samples[:, part := int(by_part.argmin() if figure in LOWEST else by_part.argmax())]
     value, count = float(samples.max() if is_peak else samples.mean()), len(samples)
-    if not is_peak and (metric or figure.endswith("_rate")) and np.isin(samples, (0, 1)).all():
-        return Estimate(value, *_wilson(value, count), part)
-    error = 0.0 if is_peak or count < 2 else _MEAN_Z * float(samples.std(ddof=1)) / math.sqrt(count)
-    return Estimate(value, value - error, value + error, part)
+    if (
+        not is_peak
+        and (metric.reduce == "last" if metric else figure.endswith("_rate"))
+        and np.isin(samples, (0, 1)).all()
+    ):
+        return Estimate(value, *_wilson(value, count), count, part)
+    error = 0.0 if is_peak or count < 2 else float(samples.std(ddof=1)) / math.sqrt(count)
+    error *= _OF_TWO if count == 2 else _MEAN_Z
+    return Estimate(value, value - error, value + error, count, part)
 
 
 def _wilson(rate: float, count: int) -> tuple[float, float]:
@@ -73,20 +81,20 @@ def _wilson(rate: float, count: int) -> tuple[float, float]:
 
 
 def check(mark: Mark, episodes: Sequence[Episode], task: Task) -> Check | None:
-    """Of one setting's episodes. None if they do not give its figure."""
-    checks = list(_checks(mark, episodes, task))
-    worst = max(checks, key=lambda each: mark.excess(each.estimate.value), default=None)
-    return next((each for each in checks if not each.is_sure), worst) if worst and worst.is_met else worst
+    """The worst of `checks`: a sure miss, a miss, a doubt. None if the episodes do not give the mark's figure."""
+    found = checks(mark, episodes, task)
+    return max(found, key=lambda x: (not x.is_met, x.is_met != x.is_sure, mark.excess(x.estimate.value)), default=None)
 
 
-def _checks(mark: Mark, episodes: Sequence[Episode], task: Task) -> Iterator[Check]:
+def checks(mark: Mark, episodes: Sequence[Episode], task: Task) -> Iterator[Check]:
+    """Of one setting's episodes, or of each of its held commands."""
     where = f"under {mark.setting} conditions"
     if not mark.held and (found := estimate(episodes, mark.figure, task)):
         yield Check(mark, found, where)
     for command in dict.fromkeys(each.held for each in episodes if each.held and mark.held):
         if found := estimate([each for each in episodes if each.held == command], mark.figure, task):
             asked = ", ".join(f"{name} {x:.3g}" for name, x in zip(task.command.ranges, command, strict=True) if x)
-            yield Check(mark, found, f"on a held command ({asked or 'standing'}) {where}")
+            yield Check(mark, found, f"on a held command ({asked or 'standing'}) {where}", command)
 
 
 def marks_of(task: Task, is_trial: bool = False) -> list[Mark]:
@@ -103,6 +111,12 @@ def unknown_figures(task: Task) -> list[str]:
     """Those that the task's marks name, and that nothing measures."""
     known = {*task.metrics, *(f"{name}_rate" for name in task.terminations), *FIGURES, OPENING}
     return list(dict.fromkeys(mark.figure for mark in task.marks if mark.figure not in known))
+
+
+def hidden_figures(task: Task) -> list[str]:
+    """Marked ones of the examination's, in whose place the task has a metric. Built-in terms measure two of them."""
+    marked = {mark.figure for mark in task.marks} - {"power", "limb_overlap"}
+    return [name for name in FIGURES if name in task.metrics and name in marked]
 
 
 def unknown_figure_reason(figure: str) -> str:

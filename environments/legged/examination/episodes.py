@@ -44,7 +44,7 @@ class Group:
 class Episode:
     held: Held | None
     figures: dict[str, float | np.ndarray]  # of its motion, the task's metrics, and 0 or 1 for each `<ending>_rate`
-    has_ended_early: bool = False
+    peaks: np.ndarray | None = None  # (2, joints): `peak_torque` and `peak_speed`, if it ran its full time
 
 
 def held_commands(command: Command) -> list[Held]:
@@ -141,9 +141,10 @@ class _ExamGroup:
             figures: dict = motion_figures(trace, robot, group.physics, 1 / task.control_rate, cycle)
             if is_asked and length:  # it is slow to measure
                 figures["limb_overlap"] = capsules_of(robot).overlap(trace.joint_pos[::_OVERLAP_EVERY]).max()
+            peaks = None if any(endings.values()) else np.array([figures["peak_torque"], figures["peak_speed"]])
             figures = {name: value for name, value in figures.items() if name not in task.metrics} | metrics
             rates = {f"{name}_rate": float(has_come) for name, has_come in endings.items()}
-            episodes.append(Episode(held, figures | rates, any(endings.values())))
+            episodes.append(Episode(held, figures | rates, peaks))
         return episodes
 
     def _end(self, which: np.ndarray, diverged: bool = False) -> None:

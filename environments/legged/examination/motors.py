@@ -29,12 +29,12 @@ def needs_of(env: LeggedEnv, played: Sequence[tuple[Physics, Sequence[Episode]]]
     """By joint, in N·m and rad/s: the highest of any physics step, in episodes that ran their full time."""
     motors = env.robot.actuator
     peaks = [
-        (each.figures["peak_torque"] * motors.torque_limit * physics.motor_strength, each.figures["peak_speed"])
+        each.peaks * (motors.torque_limit * physics.motor_strength, motors.speed_limit)
         for physics, episodes in played
         for each in episodes
-        if not each.has_ended_early
+        if each.peaks is not None
     ]
     if not peaks:
         return {}
-    torque, speed = np.array(peaks).max(axis=0)
-    return {"torque": torque.round(3).tolist(), "speed": (speed * motors.speed_limit).round(3).tolist()}
+    torque, speed = np.array(peaks).max(axis=0).round(3).tolist()
+    return {"torque": torque, "speed": speed}

@@ -44,13 +44,16 @@ class Verdict:
 
     @property
     def shortfall(self) -> float:
-        """By which two verdicts on one task compare: 0 if it is ready. Each reason adds 1, and a wide miss more."""
-        misses = [
-            abs(each["value"] - (bound := each["least"] if each["most"] is None else each["most"])) / (abs(bound) or 1)
-            for each in self.checks
-            if not each["met"]
-        ]
-        return len(self.reasons) + float(np.nan_to_num(misses, nan=_HOPELESS_ERROR).sum())
+        """By which two verdicts on one task compare: 1 or more for each missed mark, and a little for each in doubt."""
+        total = 0.0
+        for each in self.checks:
+            if not each["met"]:
+                bounds = [bound for bound in (each["least"], each["most"]) if bound is not None]
+                miss = min(abs(each["value"] - bound) / (abs(bound) or 1) for bound in bounds)
+                total += 1 + (miss if math.isfinite(miss) else _HOPELESS_ERROR)
+            elif not (each["sure"] or each["value"] in (0, 1)):
+                total += 0.01
+        return total
 
 
 @dataclass
@@ -77,11 +80,14 @@ class Sitting:
         return [found for mark in self.marks if (found := checks.check(mark, self.episodes, self.task))]
 
     def commands(self, count: int) -> list[Held | None]:
-        """For a round. Each held command comes twice, however few episodes are asked for, until its marks are sure."""
-        is_open = not self.episodes or any(each.mark.held and not each.is_sure for each in self.checked())
-        held = 2 * held_commands(self.task.command) if is_open and not self.trial else []
+        """For a round. The first has each held command twice, however few it has. Later ones go to what is in doubt."""
         count = math.ceil(count * self.share)
-        return [*held, *[None] * max(count - len(held), math.ceil(count / 2))]
+        if not self.episodes:
+            held = [] if self.trial else 2 * held_commands(self.task.command)
+            return [*held, *[None] * max(count - len(held), math.ceil(count / 2))]
+        every = (each for mark in self.marks for each in checks.checks(mark, self.episodes, self.task))
+        doubtful = list(dict.fromkeys(each.held for each in every if not each.is_sure))
+        return [each for each in doubtful for _ in range(math.ceil(count / 4) if each else count)]
 
 
 def examiner_for(*trained_in: str) -> Engine:
@@ -181,8 +187,8 @@ def judge(
     task, found = sittings[0].task, [(each, one) for each in sittings for one in each.checked()]
     for mark in task.marks:
         if mark.figure == OPENING and opened is not None:
-            found.append((sittings[0], Check(mark, Estimate(opened, opened, opened), "")))
-    told = [(each, _in_words(one, each, env.robot, opened is not None)) for each, one in found]
+            found.append((sittings[0], Check(mark, Estimate(opened, opened, opened, 1), "")))
+    told = [(each, _in_words(one, env.robot, opened is not None)) for each, one in found]
 
     def reason(sitting: Sitting, one: Check) -> str:
         trial = f"in the trial {sitting.trial}, " if sitting.trial else ""
@@ -217,14 +223,14 @@ def judge(
     return Verdict(not reasons, statement, reasons, engine, figures, rows, motor_notes(env), needs)
 
 
-def _in_words(one: Check, sitting: Sitting, robot: Robot, was_randomised: bool) -> Check:
+def _in_words(one: Check, robot: Robot, was_randomised: bool) -> Check:
     """With the joint or the leg that it is of, and advice that fits the run."""
     mark, where = one.mark, one.where
     if (part := one.estimate.part) is not None:
         by_leg = mark.figure in ("foot_clearance", "step_height", "touchdown_speed")
         where = f"at {f'the {robot.leg_names[part]} foot' if by_leg else robot.joint_names[part]} {where}"
     if one.is_met:
-        advice = f"After {len(sitting.episodes)} episodes that is too close to call. Train for more steps."
+        advice = f"After {one.estimate.count} episodes that is too close to call. Train for more steps."
         mark = replace(mark, advice=advice)
     elif mark.advice == MORE_ROBUST and was_randomised:
         mark = replace(mark, advice=MORE_STEPS)
@@ -237,13 +243,13 @@ def _figures(sitting: Sitting) -> Iterator[tuple[str, float | None]]:
         if found := checks.estimate(episodes, name, task):
             yield f"{sitting.name}/{name}", found.value
     yield f"{sitting.name}/episodes", len(episodes)
-    for one in sitting.checked():
-        if one.mark.held:
-            yield f"{sitting.name}/worst_held/{one.mark.figure}", one.estimate.value
+    for mark in sitting.marks:
+        if mark.held and (values := [each.estimate.value for each in checks.checks(mark, episodes, task)]):
+            yield f"{sitting.name}/worst_held/{mark.figure}", max(values, key=mark.excess)
 
 
 def _row(sitting: Sitting, one: Check) -> dict[str, Any]:
-    mark, (value, low, high, _) = one.mark, one.estimate
+    mark, (value, low, high, *_) = one.mark, one.estimate
     said = {"figure": mark.figure, "trial": sitting.trial, "where": one.where, "unit": mark.unit}
     found = {"value": value, "interval": [low, high], "least": mark.least, "most": mark.most}
     return said | found | {"met": one.is_met, "sure": one.is_sure}

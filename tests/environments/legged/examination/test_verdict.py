@@ -41,8 +41,6 @@ GOOD = {
     "limb_overlap": 0.0,
     "heading_drift": 1.0,
     "joint_speed": 0.1,
-    "peak_torque": np.full(12, 0.5),
-    "peak_speed": np.full(12, 0.25),
 }
 WALKING = describe(A1, "compiled", walk)
 
@@ -89,7 +87,7 @@ def examined(figures_of, **options):
         def episode(group, held):
             key = (group.trial, group.physics)
             counts[key] = counts.get(key, 0) + 1
-            return Episode(held, GOOD | figures_of(group, counts[key]))
+            return Episode(held, GOOD | figures_of(group, counts[key]), np.array([[0.5], [0.25]]).repeat(12, axis=1))
 
         return [[episode(group, held) for held in group.commands] for group in groups]
 
@@ -157,7 +155,42 @@ def test_falls_in_doubt_bring_more_episodes(every, played, words):
     verdict = examined(falls)
     assert (verdict.ready, verdict.figures["hard/episodes"]) == (words is None, played)
     assert words is None or words in verdict.reasons[0]
-    assert examined(falls, at_a_glance=True).shortfall >= 1
+    assert examined(falls, at_a_glance=True).shortfall > 0
+
+
+def test_any_miss_ranks_below_all_doubts():
+    doubts = examined(lambda group, n: {"fall_rate": float(bool(group.trial) and n == 1)}, at_a_glance=True)
+    miss = examined(lambda *_: {"power": 89.0}, at_a_glance=True)
+    assert 0 < doubts.shortfall < 1 < miss.shortfall
+
+
+def test_a_held_command_in_doubt_gets_the_further_episodes():
+    sitting = Sitting("", "plain", replace(walk(A1), terminations={}), Physics())
+    sitting.task = replace(sitting.task, marks=(Mark("touchdown_speed", most=0.77, held=True),))
+    speeds = {(1.0, 0, 0): (0.7, 0.8), (0.5, 0, 0): (0.75, 0.75)}
+    sitting.episodes = [Episode(held, {"touchdown_speed": x}) for held, pair in speeds.items() for x in pair]
+    assert sitting.commands(40) == [(1.0, 0, 0)] * 10 and not sitting.checked()[0].is_sure
+
+
+def test_disturbances_follow_a_tasks_own_terminations_and_commands(capsys):
+    def odd(robot):
+        command = Command({"yaw_rate": (-1, 1), "left": (0, 0), "forward": (0, 1)}, rest={"forward": 0.0})
+        terminations, marks = (
+            {"tipped": terms.fall, "arrived": terms.fall},
+            (Mark("arrived_rate", most=1, setting="hard"),),
+        )
+        metrics = {"joint_speed": Metric(terms.power)}
+        return replace(walk(robot), command=command, terminations=terminations, marks=marks, metrics=metrics)
+
+    task = odd(A1)
+    assert {mark.figure: mark.most for mark in task.trial("late_imu").marks} == {"tipped_rate": 0.05, "arrived_rate": 1}
+    assert task.in_trial("load_off_centre").command.ranges == {
+        "yaw_rate": (0, 0),
+        "left": (0, 0),
+        "forward": (0.5, 0.5),
+    }
+    warn_of_unknown_marks(describe(A1, "compiled", odd))
+    assert "the task's joint_speed is held to" in (told := capsys.readouterr().err) and "no export" not in told
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,7 +104,7 @@ def test_thrown_sticks_go_briefly_to_the_ends_of_their_ranges_and_mostly_across(
 
 
 def driven(command, steps, turning=0.0):
-    """The controller of `walk` under a zero action: each step's lift of the first knee, and the command that it shows."""
+    """`walk`'s controller under a zero action: each step's lift of the first knee, and the command that it shows."""
     controller, command = controller_for(A1, walk(A1)), np.float32([command])
     state, knees = np.zeros((1, controller.state_size), np.float32), []
     for _ in range(steps):
@@ -117,6 +118,15 @@ def test_the_swing_is_a_squared_sine_and_lower_when_slow():
     swing = np.maximum(np.sin(2 * np.pi * phase), 0) ** 2
     assert driven((1.0, 0, 0), 60)[0][40:] == pytest.approx(swing, abs=1e-4)
     assert driven((0.2, 0, 0), 60)[0][40:] == pytest.approx(0.76 * swing, abs=1e-4)
+
+
+def test_a_robot_on_wheels_steers_while_it_rolls():
+    robot = load_robot(Path(__file__).parents[4] / "examples/robots/wheeled.urdf.xacro")
+    controller, command = controller_for(robot, walk(robot)), np.float32([[0.5, 0, 0]])
+    state, action = np.zeros((1, controller.state_size), np.float32), np.zeros((1, len(robot.joints)), np.float32)
+    for _ in range(50):
+        _, _, state = controller.drive(NUMPY, action, command, state, gyro=np.float32([[0, 0, 0.1]]))
+    assert controller.observe(NUMPY, command, state)["command"][0, 2] == pytest.approx(-0.05)
 
 
 def test_the_controller_asks_for_the_turn_that_it_has_missed_but_not_at_rest():
