@@ -124,14 +124,17 @@ def drawn_physics(nominal: PhysicsBatch, values: Values, count: int, rng: np.ran
     return batch
 
 
-def move_along_valley(batch: PhysicsBatch, values: Values, rng: np.random.Generator) -> Values:
-    """Moves each robot to a random reading of its log, between heavy legs and weak motors. Returns its `values` now.
+def move_along_valley(batch: PhysicsBatch, values: Values, strength: Parameter | None) -> Values:
+    """Moves each robot to a reading of its log, between heavy legs and weak motors. Returns its `values` now.
 
-    Half go to the end with the weakest motors. A load is hardest to carry there, and even draws seldom bring both.
+    The reading follows the `motor_strength` that was drawn, and is at the valley's end once that is half way to its
+    limit. So the weakest motors come only as the policy earns that bound.
     """
-    if not (batch["valley"] > 1).any():
+    if strength is None or not (batch["valley"] > 1).any():
         return values
-    factor = batch["valley"] ** np.maximum(rng.uniform(-3, 1, len(batch)), -1)
+    ends = strength.low, strength.nominal, strength.high
+    shares = [-2.0 * (strength.low < strength.nominal), 0.0, 2.0 * (strength.high > strength.nominal)]
+    factor = batch["valley"] ** np.interp(values.get("motor_strength", strength.nominal), ends, shares).clip(-1, 1)
     for name in ALONG_VALLEY:
         batch[name][:] *= factor[:, None]
     return {name: value * factor if name in ALONG_VALLEY else value for name, value in values.items()}

@@ -65,7 +65,9 @@ def checked(sweep: Sweep, asked: Sequence[Member]) -> Sweep:
 def _forecast(sweep: Sweep, member: Member) -> Forecast:
     pipeline, assigned = sweep.command(member.setting)
     assignments = tuple(f"{key}={value}" for key, value in assigned.items())
-    options = Options(member.name, pipeline, member.seed, sweep.folder, assignments, sweep.node_to_redo(member))
+    options = Options(
+        member.name, pipeline, member.seed, sweep.folder, assignments, redo_from=sweep.node_to_redo(member)
+    )
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
         return process.submit(_dry_run, options).result()
 

@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
     value: float
     low: float  # of its confidence interval
     high: float
-    count: int  # of episodes
+    episodes: int
     part: int | None = None  # the joint or the leg that it is of
 
 

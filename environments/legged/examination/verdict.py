@@ -230,7 +230,7 @@ def _in_words(one: Check, robot: Robot, was_randomised: bool) -> Check:
         by_leg = mark.figure in ("foot_clearance", "step_height", "touchdown_speed")
         where = f"at {f'the {robot.leg_names[part]} foot' if by_leg else robot.joint_names[part]} {where}"
     if one.is_met:
-        advice = f"After {one.estimate.count} episodes that is too close to call. Train for more steps."
+        advice = f"After {one.estimate.episodes} episodes that is too close to call. Train for more steps."
         mark = replace(mark, advice=advice)
     elif mark.advice == MORE_ROBUST and was_randomised:
         mark = replace(mark, advice=MORE_STEPS)

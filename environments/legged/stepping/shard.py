@@ -75,7 +75,7 @@ class LeggedShard(Shard):
             if levels := self._task.curriculum:
                 values = narrowed(values, varied, levels.calming * fields["level"])
             physics = drawn_physics(physics.take(np.arange(1)), values, len(rows), self._rng)
-            fields["drawn"] = varied.scaled(move_along_valley(physics, values, self._rng))
+            fields["drawn"] = varied.scaled(move_along_valley(physics, values, varied.parameters.get("motor_strength")))
             spread_friction_load(physics, self._rng)
         if self.task_step.lifts:
             fields["is_lifted"] = is_lifted = self._rng.random(len(rows)) < LIFTED

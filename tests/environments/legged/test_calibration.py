@@ -44,14 +44,20 @@ def test_a_calibration_gives_back_what_was_written_and_the_walking_robot_leaves_
     assert gathered(robot, Physics(**calibrated(a1.robot, content)[1])) == gathered(robot, walking)
 
 
-def test_randomisation_covers_the_valley_and_keeps_the_ratio_that_the_log_showed(a1):
+def test_the_valley_opens_with_the_motors_strength_and_keeps_the_ratio_that_the_log_showed(a1):
     env = with_physics(describe(a1.robot, "compiled", walk, adr=True), Physics(valley=1.25, joint_friction=0.5))
-    drawn = Episodes(env, 2000, np.random.default_rng(0), evaluation=False).shard.simulator.physics
-    legs = drawn["leg_mass"][:, 0]
-    assert (legs.min(), legs.max()) == pytest.approx((0.8, 1.25), abs=0.02)
-    assert np.mean(legs < 0.801) == pytest.approx(0.5, abs=0.04)
-    for name, usual in (("motor_strength", 1.0), ("joint_friction", 0.5)):  # beside their own randomisation
-        assert np.polyfit(legs, drawn[name].mean(axis=1), 1) == pytest.approx([usual, 0], abs=0.08)
+    shard = Episodes(env, 5, np.random.default_rng(0), evaluation=False).shard
+    strengths = np.array([0.85, 0.925, 0.9625, 1.0, 1.15])  # the limits are 0.85 and 1.15
+    shard.reset(
+        np.arange(5),
+        [
+            {name: each.nominal for name, each in env.randomization.parameters.items()} | {"motor_strength": x}
+            for x in strengths
+        ],
+    )
+    drawn, factors = shard.simulator.physics, np.array([0.8, 0.8, 0.8**0.5, 1, 1.25])
+    for name, usual in (("leg_mass", 1.0), ("motor_strength", strengths), ("joint_friction", 0.5)):
+        assert drawn[name][:, 0] == pytest.approx(usual * factors)
 
 
 @pytest.mark.parametrize(("fitted", "ends"), [(0.0, (0, 0.2)), (0.05, (0, 0.25)), (0.3, (0.1, 0.5))])
