@@ -5,6 +5,7 @@ This shares no code with the task: commands, errors and falls are worked out her
 
 import json
 import multiprocessing
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import runs
 
 from environments.physics.parameters import REFERENCE_ENGINES, Engine, Physics
 from environments.physics.simulator import Simulator
-from environments.physics.state import Start
+from environments.physics.state import Motion, Start
 from environments.robots.model import Robot
 
 SECONDS, GROUP = 10.0, 25
@@ -36,26 +37,57 @@ def drive(export: Path, robot: Robot, engine: Engine, physics: Physics, episodes
     return {name: float(np.nanmean(np.concatenate([group[name] for group in groups]))) for name in groups[0]}
 
 
-def lowest_step(export: Path, robot: Robot, engine: Engine, physics: Physics, speed: float) -> float:
-    """In m, walking straight ahead: the median height of each foot's steps, for the foot where that is least."""
-    return float(
-        _group(export, robot, engine, physics, 3, np.random.default_rng(0), (speed, 0, 0))["step_height"].min()
+def gait(export: Path, robot: Robot, engine: Engine, physics: Physics, speed: float) -> dict[str, float]:
+    """Walking straight ahead, from every physics step but the first second's. Each is at the worst foot or motor.
+
+    `touchdown` is the mean of a foot's downward speeds as it lands, and `lowest_step` the median height of its steps.
+    """
+    motions: list[Motion] = []
+    _group(export, robot, engine, physics, 4, np.random.default_rng(0), (speed, 0, 0), motions.append)
+    dt = SECONDS / len(motions)
+    soles, down, torque, turning = (
+        np.array([getattr(each, name) for each in motions[round(1 / dt) :]])
+        for name in ("foot_height", "foot_contact", "torque", "joint_vel")
     )
+    descent, lands = -np.diff(soles, axis=0) / dt, down[2:] & ~down[1:-1]
+    impact = np.maximum(descent[1:], descent[:-1]) * lands  # the step in which it lands may already have slowed it
+    cycle = round(1 / robot.gait.frequency / dt)
+
+    def by_stride(values: np.ndarray) -> np.ndarray:
+        return values[: len(values) // cycle * cycle].reshape(-1, cycle, *values.shape[1:]).max(axis=1)
+
+    return {
+        "touchdown": float(by_stride(impact).mean(axis=(0, 1)).max()),
+        "lowest_step": float(np.median(by_stride(soles), axis=(0, 1)).min()),
+        "power": float(np.abs(torque * turning).sum(axis=2).mean()),
+        "peak_torque": float((np.abs(torque) / robot.actuator.torque_limit / physics.motor_strength).max()),
+        "peak_speed": float((np.abs(turning) / robot.actuator.speed_limit).max()),
+    }
 
 
 def drive_everywhere(
-    export: Path, robot: Robot, settings: dict[str, Physics], lift_at: float = 0.0, engines: tuple = REFERENCE_ENGINES
+    export: Path,
+    robot: Robot,
+    settings: dict[str, Physics],
+    speeds: Sequence[float] = (),
+    engines: Sequence[Engine] = REFERENCE_ENGINES,
+    hard_episodes: int = 100,
 ) -> None:
-    """Show `drive` in each engine and setting, and in the first setting `lowest_step` at a speed that is not zero."""
-    cases = [(engine, label) for engine in engines for label in settings]
+    """Show `drive` in each engine and setting, and `gait` at these speeds in the first setting.
+
+    `hard_episodes` are for a setting that is named hard, in the first engine.
+    """
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        results = [pool.submit(drive, export, robot, engine, settings[label]) for engine, label in cases]
-        first = next(iter(settings))
-        lifts = {e: pool.submit(lowest_step, export, robot, e, settings[first], lift_at) for e in engines if lift_at}
-        for (engine, label), result in zip(cases, results, strict=True):
-            figures = {name: value for name, value in result.result().items() if name != "step_height"}
-            figures |= {"lowest_step": lifts[engine].result()} if lift_at and label == first else {}
-            runs.show(f"  {label}, in {engine}", figures)
+        jobs = {}
+        for engine in engines:
+            for label, physics in settings.items():
+                episodes = hard_episodes if (label, engine) == ("hard", engines[0]) else 100
+                jobs[f"{label}, in {engine}"] = pool.submit(drive, export, robot, engine, physics, episodes)
+            for speed in speeds:
+                usual = next(iter(settings.values()))
+                jobs[f"at {speed} m/s, in {engine}"] = pool.submit(gait, export, robot, engine, usual, speed)
+        for label, job in jobs.items():
+            runs.show(f"  {label}", job.result())
 
 
 def _group(
@@ -66,6 +98,7 @@ def _group(
     count: int,
     rng: np.random.Generator,
     held: tuple[float, ...] | None = None,
+    watch: Callable[[Motion], None] | None = None,
 ) -> dict[str, np.ndarray]:
     manifest, session = open_export(export)
     assert tuple(manifest["joint_names"]) == robot.joint_names
@@ -79,7 +112,6 @@ def _group(
     command, state = np.zeros((count, 3)), np.zeros((count, manifest["state_size"]))
     age, lifetime, counted = np.zeros((3, count))
     fallen, totals = np.zeros(count, bool), np.zeros((4, count))
-    soles = []
     for _ in range(round(SECONDS / dt)):
         due = age >= lifetime
         command[due], lifetime[due], age[due] = (
@@ -92,19 +124,18 @@ def _group(
         targets, state = session.run(
             ["joint_target", "next_state"], {k: np.float32(readings[k]) for k in manifest["inputs"]}
         )
-        simulator.step(targets)
+        if watch:
+            simulator.advance(simulator.record, targets, None, watch)
+        else:
+            simulator.step(targets)
         motion, counts = simulator.motion, (age >= round(1 / dt)) & ~fallen
         planar = np.linalg.norm([motion.velocity[:, :2] - command[:, :2], command[:, :2]], axis=2)
         totals += np.where(counts, [*planar, abs(motion.gyro[:, 2] - command[:, 2]), abs(command[:, 2])], 0)
-        soles.append(motion.foot_height)
         counted, age = counted + counts, age + 1
         fallen |= (motion.height < robot.height / 2) | (-motion.gravity[:, 2] < np.cos(np.radians(60)))
     simulator.close()
     speed, still_speed, yaw, still_yaw = totals / np.where(counted, counted, np.nan)
-    cycle = round(1 / robot.gait.frequency / dt)
-    peaks = [np.max(soles[first : first + cycle], axis=0) for first in range(round(1 / dt), len(soles) - cycle, cycle)]
     return {
-        "step_height": np.median(peaks, axis=0).min(axis=1),
         "speed_error": speed,
         "yaw_error": yaw,
         "fall_rate": fallen,

@@ -1,7 +1,7 @@
 """Train a walking pipeline, then run its export for 100 episodes in the engines that it did not train in.
 
 python benchmarks/walk.py                                     `walk` on the A1
-python benchmarks/walk.py --pipeline robust --hard --timed
+python benchmarks/walk.py --pipeline robust --hard 1000 --speeds 0.2 0.5 1 --timed
 python benchmarks/walk.py servo8 path/to/g1_12dof.urdf --pipeline robust --noise 1 --push 0.5 --seeds 5
 
 `still_...` are the errors of a robot that ignores the same commands and stands.
@@ -38,7 +38,8 @@ def main() -> None:
     add("--timed", action="store_true", help="reuse no run, and include the report's time. Keep the machine quiet")
     add("--noise", type=float, default=0.0, help="sensor noise in the test episodes; 1 is typical")
     add("--push", type=float, default=0.0, help="pushes in the test episodes, in m/s")
-    add("--hard", action="store_true", help="also test in the verdict's hard setting")
+    add("--hard", type=int, nargs="?", const=100, metavar="EPISODES", help="also test in the verdict's hard setting")
+    add("--speeds", type=float, nargs="+", default=[], help="in m/s, at which to measure landings, steps and power")
     options = parser.parse_args()
     last, others = LAST_TRAINING[options.pipeline], tuple(each for each in REFERENCE_ENGINES if each != options.engine)
     settings = {"engine": options.engine, "steps": options.steps}
@@ -61,7 +62,7 @@ def main() -> None:
             runs.show(
                 f"  in {options.engine}", {"steps_per_second": round(runs.training_rate(folder, last))} | run["result"]
             )
-            drive_everywhere(folder / "export", robot, conditions, engines=others)
+            drive_everywhere(folder / "export", robot, conditions, options.speeds, others, options.hard)
 
 
 if __name__ == "__main__":

@@ -71,13 +71,20 @@ class Controller:
         return {"command": asked, **self._clock(xp, command, state), "last_action": self.last_action(state)}
 
     def drive(
-        self, xp: Ops, action: Tensor, command: Tensor, state: Tensor, joint_pos: Tensor = None, gyro: Tensor = None
+        self,
+        xp: Ops,
+        action: Tensor,
+        command: Tensor,
+        state: Tensor,
+        joint_pos: Tensor = None,
+        gyro: Tensor = None,
+        gravity: Tensor = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The joint targets, how far each leg is into its swing (0..1), and the next state."""
         action, command = self._heeded(action), self.eased(xp, command, state)
         target, lift, parts = self._aim(xp, action, command, state, joint_pos)
         if self.steer is not None:
-            missed = command @ self.steer.T - (0.0 if gyro is None else gyro[:, 2:3])
+            missed = _missed_turn(xp, command @ self.steer.T, gyro, gravity)
             going = parts[1] if self.roll_by is None else xp.clip(xp.sum(xp.abs(command)) * (1 / DEAD_ZONE), 0.0, 1.0)
             parts.append(xp.clip(self._owed(state) + missed * self.dt, -MOST_OWED, MOST_OWED) * going)
         return xp.clip(target, *self._bounds(xp, joint_pos)), lift, xp.concat([*parts, command])
@@ -207,6 +214,19 @@ class DirectController(Controller):
 
     def _clock(self, xp: Ops, command: Tensor, state: Tensor) -> dict[str, Tensor]:
         return {}
+
+
+def _missed_turn(xp: Ops, asked: Tensor, gyro: Tensor, gravity: Tensor) -> Tensor:
+    """`asked` less the heading's rate, times the squared cosine of the pitch.
+
+    The gyro's z alone is not that rate: a trunk that rolls and pitches in step turns without its showing.
+    """
+    if gyro is None:
+        return asked - asked
+    if gravity is None:
+        return asked - gyro[:, 2:3]
+    down = gravity[:, 1:3]
+    return xp.sum((asked * down + gyro[:, 1:3]) * down)
 
 
 def _plus(base: Tensor, x: Tensor, weights: np.ndarray) -> Tensor:

@@ -32,7 +32,7 @@ def _for_randomization(env: Env) -> dict[str, Any]:
     if not env.randomization:
         return {}
     is_adaptive = any(each.adaptive for each in env.randomization.parameters.values())
-    return {"adr_calm_prob": 0.2, "adr_harsh_prob": 0.2} if is_adaptive else {"adr_calm_prob": 0.3}
+    return {"adr_calm_prob": 0.2, "adr_harsh_prob": 0.2 if is_adaptive else 0.3}
 
 
 def horizon(env: Env) -> dict[str, Any]:

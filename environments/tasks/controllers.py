@@ -15,7 +15,7 @@ class Trot:
     action_scale: float = 1.0  # times the robot's
     smooth: bool = False  # the swing is a squared sine, which lifts a foot and sets it down at no speed
     slow_lift: float = 1.0  # the share of `lift` at the slowest commands. It grows to all of it at the fastest
-    steers: bool = False  # it sums up the gyro's difference from `yaw_rate`, and asks the actor to turn that back
+    steers: bool = False  # it sums up the turn that it misses of `yaw_rate`, and asks the actor to make that up
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def disturbances_for(robot: Robot) -> dict[str, Trial]:
     trials = {
         "late_imu": Trial((), _at_walking_pace, seconds=6.0, physics={"imu_delay": late, "sensor_noise": 1.0}),
         "thrown_sticks": Trial((), partial(replace, thrown=1.0), seconds=8.0, physics={"sensor_noise": 1.0}),
-        "load_off_centre": Trial((drift,), _straight, seconds=12.0, physics=load, share=0.25),
+        "load_off_centre": Trial((drift,), _straight, seconds=30.0, physics=load, share=0.1),
     }
     at_rest = partial(Trial, command=_at_rest, seconds=4.0, share=0.25)
     if not robot.must_step:

@@ -18,6 +18,7 @@ COPING_ERROR = 0.25  # ADR counts an episode as a success if its speed error is 
 SKID_ROOM = 2.5  # scales the yaw thresholds for bipeds and skid-steering robots, to half the error of not turning
 SWAY_ROOM = 2.0  # scales the speed thresholds for bipeds, whose hips sway at every step
 TOUCHDOWN = 0.75  # the threshold on touchdown speed, in natural speeds: 0.77 m/s for the A1
+POWER = 0.7  # the threshold on power, in weights times natural speeds: 88 W for the A1
 
 
 def walk(robot: Robot) -> Task:
@@ -37,7 +38,6 @@ def walk(robot: Robot) -> Task:
             "crouch": Reward(terms.crouch, -3.0),
             "posture": Reward(terms.posture, -0.02),
             "action_change": Reward(terms.action_change, -0.12),
-            "energy": Reward(terms.energy, -0.05),
             "effort": Reward(terms.effort, -0.05),
             "slip": Reward(terms.slip, -0.3),
             "feet_up": Reward(terms.feet_up, -0.05),
@@ -45,6 +45,7 @@ def walk(robot: Robot) -> Task:
             "lean": Reward(terms.lean, -1.0),
             "clearance": Constraint(terms.clearance, -0.3, most=0.02, judged_by="foot_clearance"),
             "landing": _landing(TOUCHDOWN),
+            "energy": Constraint(terms.energy, -0.05, most=0.65 * POWER, judged_by="power"),
             "racing": Constraint(terms.racing, -1.0, most=0.0005, judged_by="overspeed"),
         },
         terminations={"fall": terms.fall},
@@ -81,10 +82,14 @@ walk_closely = walk  # both names are public
 
 
 def vigorous(task: Task, times: float = 2.0) -> Task:
-    """A task made from `walk`, which may land this many times as fast, step as high, and use as much power."""
+    """A task made from `walk`, which may land this many times as fast, step as high, and use as much power.
+
+    Its `energy` is no constraint, since it trains for harder work than it is judged on.
+    """
     eased = ("touchdown_speed", "power", "step_height")
     marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
-    return replace(task, marks=tuple(marks), rewards=task.rewards | {"landing": _landing(times * TOUCHDOWN)})
+    rewards = {name: Reward(r.term, r.weight) if name == "energy" else r for name, r in task.rewards.items()}
+    return replace(task, marks=tuple(marks), rewards=rewards | {"landing": _landing(times * TOUCHDOWN)})
 
 
 def _landing(threshold: float) -> Constraint:
@@ -186,7 +191,7 @@ def _gentleness_marks(robot: Robot) -> tuple[Mark, ...]:
             unit="m/s",
             advice=MORE_STEPS,
         ),
-        Mark("power", most=0.7 * robot.mass * terms.GRAVITY * speed, about="the power", unit="W", advice=sparing),
+        Mark("power", most=POWER * robot.mass * terms.GRAVITY * speed, about="the power", unit="W", advice=sparing),
         Mark("step_height", most=1.7 * robot.gait.clearance, about="the highest step", unit="m", advice=sparing),
     )
 

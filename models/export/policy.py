@@ -46,9 +46,8 @@ class Policy:
         if "joint_pos" in seen:
             seen["joint_pos"] = self.controller.angles(seen["joint_pos"])
         action, memory = self.actor.act(xp, seen, memory)
-        target, _, own = self.controller.drive(
-            xp, action, inputs["command"], own, inputs.get("joint_pos"), inputs.get("gyro")
-        )
+        sensed = (inputs.get(name) for name in ("joint_pos", "gyro", "gravity"))
+        target, _, own = self.controller.drive(xp, action, inputs["command"], own, *sensed)
         return {"joint_target": target, "next_state": xp.concat([own, memory]) if remembers else own}
 
 

@@ -27,6 +27,7 @@ from trotline_tracer.record import Arrays, Fields
 
 REDUCTIONS = {"mean": np.add, "sum": np.add, "max": np.maximum, "min": np.minimum}
 _HOLD = 0.2  # the share of the way back to its place that a lifted robot goes in a step
+_SENSED = {"joint_pos": "sensed_pos", "gyro": "sensed_gyro", "gravity": "sensed_gravity"}  # what the controller reads
 
 
 class TaskStep:
@@ -130,13 +131,14 @@ class TaskStep:
         )  # fmt: skip
 
     def drive(self, s: Fields, action: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As `Controller.drive`. An export has the joints' angles only if the robot can read them."""
-        sensed = s["sensed_pos"] if "joint_pos" in self._env.robot.sensors else None
-        return self._controller.drive(NUMPY, action, s["command"], s["control"], sensed, s["sensed_gyro"])
+        """As `Controller.drive`. An export has only the sensors that the robot has."""
+        has = self._env.robot.sensors
+        sensed = (s[field] if name in has else None for name, field in _SENSED.items())
+        return self._controller.drive(NUMPY, action, s["command"], s["control"], *sensed)
 
     def groups(self, s: Fields, state: State) -> Arrays:
         groups = sense(s)
-        s.update(sensed_pos=groups["joint_pos"], sensed_gyro=groups["gyro"])
+        s.update(**{field: groups[name] for name, field in _SENSED.items()})
         groups["joint_pos"] = self._controller.angles(groups["joint_pos"])
         groups |= self._controller.observe(NUMPY, s["command"], s["control"]) | read_sensors(self._task, s, state)
         if self._env.randomization:

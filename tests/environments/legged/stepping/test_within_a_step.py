@@ -129,6 +129,19 @@ def test_a_robot_on_wheels_steers_while_it_rolls():
     assert controller.observe(NUMPY, command, state)["command"][0, 2] == pytest.approx(-0.05)
 
 
+def test_a_trunk_that_rolls_and_pitches_in_step_owes_no_turn():
+    controller, command = controller_for(A1, walk(A1)), np.float32([[0.5, 0, 0]])
+    state = blind = np.zeros((1, controller.state_size), np.float32)
+    for angle in np.arange(200) * 2 * np.pi / 20:
+        roll, pitch, pitch_rate = 0.1 * np.sin(angle), 0.3 - 0.05 * np.cos(angle), 0.8 * np.sin(angle)
+        gyro = np.float32([[1.6 * np.cos(angle), pitch_rate * np.cos(roll), -pitch_rate * np.sin(roll)]])
+        gravity = np.float32([[np.sin(pitch), -np.sin(roll) * np.cos(pitch), -np.cos(roll) * np.cos(pitch)]])
+        state = controller.drive(NUMPY, STILL, command, state, gyro=gyro, gravity=gravity)[2]
+        blind = controller.drive(NUMPY, STILL, command, blind, gyro=gyro)[2]
+    assert controller.observe(NUMPY, command, state)["command"][0, 2] == pytest.approx(0, abs=1e-6)
+    assert controller.observe(NUMPY, command, blind)["command"][0, 2] > 0.07
+
+
 def test_the_controller_asks_for_the_turn_that_it_has_missed_but_not_at_rest():
     gained = driven((0.5, 0, 0), 100, 0.02)[1] - driven((0.5, 0, 0), 50, 0.02)[1]
     assert gained == pytest.approx((0, 0, -0.5 * 0.02), abs=1e-6)
