@@ -4,7 +4,7 @@ import nodes
 from pipelines.shared import Gain, Recipe, first_controller, for_body, paths_in, until_ready
 
 STEPS = {"compiled": 8_000_000, "pybullet": 1_500_000, "mujoco": 2_000_000}
-STEPS_FOR_A_LOG = 14_000_000  # in the compiled engine: that controller is for a real robot
+STEPS_FOR_A_LOG = 24_000_000  # in the compiled engine: that controller is for a real robot
 MOST_RESIDUAL_STEPS = 120_000
 
 

@@ -89,6 +89,7 @@ def change_gaits(robot: Robot) -> Task:
         rewards=rewards
         | {
             "footfalls": Reward(terms.footfalls, 6.0),
+            "clearance": Reward(terms.clearance, -2.0),  # a bound or a pronk cannot keep `walk`'s constraint
             "off_turn": Reward(off_turn, -1.0),
             "crouch": Reward(crouch, -4.0),
             "lean": Reward(lean, -1.0),

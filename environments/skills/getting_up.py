@@ -6,6 +6,7 @@ import numpy as np
 
 from environments.tasks import (
     Command,
+    Constraint,
     Direct,
     Mark,
     Metric,
@@ -83,6 +84,10 @@ def restless(s: State) -> np.ndarray:
     return risen(s) ** 2 * (moving + np.sqrt(terms.action_change(s)) + np.sqrt(terms.sway(s)))
 
 
+def overlap(s: State) -> np.ndarray:
+    return terms.limb_overlap(s) / s.robot.height
+
+
 def dropped(robot: Robot, count: int, rng: np.random.Generator) -> Start:
     return replace(fallen_start(robot, count, rng), drop=np.full(count, robot.height))
 
@@ -95,7 +100,7 @@ def get_up(robot: Robot) -> Task:
     def stood(least: float, **where: str) -> Mark:
         return Mark("stands", least=least, about="the share that stand in the end", unit="%", **where)  # type: ignore[arg-type]
 
-    overlap = Mark("limb_overlap", most=0.05 * robot.height, about="the deepest overlap of two limbs", unit="m")
+    apart = Mark("limb_overlap", most=0.05 * robot.height, about="the deepest overlap of two limbs", unit="m")
     return Task(
         command=Command(dict.fromkeys(walking.command.ranges, (0.0, 0.0))),
         controller=Direct(
@@ -117,6 +122,7 @@ def get_up(robot: Robot) -> Task:
             "sway": Reward(terms.sway, -0.02),
             "haste": Reward(haste, -0.1),
             "racing": walking.rewards["racing"],
+            "overlap": Constraint(overlap, -3.0, most=0.0005, judged_by="limb_overlap"),
             "restless": Reward(restless, -0.8),
             "effort": Reward(terms.effort, -0.1),
             "action_change": Reward(terms.action_change, -0.05),
@@ -129,7 +135,7 @@ def get_up(robot: Robot) -> Task:
         marks=(stood(0.95), stood(0.8, setting="hard")),
         trials={
             "falls": Trial(
-                (stood(0.95), overlap),
+                (stood(0.95), apart),
                 metrics={"limb_overlap": Metric(terms.limb_overlap, "max")},
                 reset=dropped,
                 seconds=SECONDS,

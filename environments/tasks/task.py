@@ -58,6 +58,11 @@ class State:
         """(n, legs) in m/s: the downward speed with which a foot landed during the control step, or else 0."""
         return self.fields["touchdown"] if self.fields else np.zeros(self.motion.foot_height.shape)
 
+    @property
+    def target_jerk(self) -> np.ndarray:
+        """(n, joints): the second difference of the last three joint targets, and 0 until there are three."""
+        return self.fields["target_jerk"] if self.fields else np.zeros(self.action.shape)
+
     @cached_property
     def bodies(self) -> Bodies:
         """Every body's pose and velocity."""

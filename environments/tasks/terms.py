@@ -154,6 +154,11 @@ def action_change(s: State) -> np.ndarray:
     return _square((s.action - s.previous_action) * s.robot.is_driven) / _driven(s)
 
 
+def jerk(s: State) -> np.ndarray:
+    """The targets' squared second difference, in the robot's action scales: motors that follow it chatter."""
+    return _square(s.target_jerk * (s.robot.is_driven / s.robot.gait.action_scale)) / _driven(s)
+
+
 def posture(s: State) -> np.ndarray:
     """Joints far from the standing pose, as in splayed or crossed legs."""
     return _square(_bend(s) / s.robot.gait.action_scale) / _driven(s)

@@ -45,8 +45,9 @@ def walk(robot: Robot) -> Task:
             "lean": Reward(terms.lean, -1.0),
             "clearance": Constraint(terms.clearance, -0.3, most=0.02, judged_by="foot_clearance"),
             "landing": _landing(TOUCHDOWN),
-            "energy": Constraint(terms.energy, -0.05, most=0.65 * POWER, judged_by="power"),
-            "racing": Constraint(terms.racing, -1.0, most=0.0005, judged_by="overspeed"),
+            "energy": Constraint(terms.energy, -0.05, most=0.8 * POWER, judged_by="power"),
+            "jerk": Constraint(terms.jerk, -0.01, most=0.9, judged_by="target_jerk"),  # exploration noise is in it
+            "racing": Constraint(terms.racing, -2.0, most=0.0001, judged_by="overspeed"),
         },
         terminations={"fall": terms.fall},
         observations={
@@ -84,12 +85,13 @@ walk_closely = walk  # both names are public
 def vigorous(task: Task, times: float = 2.0) -> Task:
     """A task made from `walk`, which may land this many times as fast, step as high, and use as much power.
 
-    Its `energy` is no constraint, since it trains for harder work than it is judged on.
+    Its `energy` and `jerk` are no constraints, since it trains for harder work than it is judged on.
     """
     eased = ("touchdown_speed", "power", "step_height")
     marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
-    rewards = {name: Reward(r.term, r.weight) if name == "energy" else r for name, r in task.rewards.items()}
-    return replace(task, marks=tuple(marks), rewards=rewards | {"landing": _landing(times * TOUCHDOWN)})
+    plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in ("energy", "jerk")}
+    rewards = task.rewards | plain | {"landing": _landing(times * TOUCHDOWN)}
+    return replace(task, marks=tuple(marks), rewards=rewards)
 
 
 def _landing(threshold: float) -> Constraint:

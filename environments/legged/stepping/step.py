@@ -65,7 +65,10 @@ class TaskStep:
 
         if self.lifts:
             self._hold_up(s)
-        within, accumulated = self._move(s, state, own_targets if targets is None else targets, nudge)
+        targets = own_targets if targets is None else targets
+        change = (targets - s["sent"]) * (s["steps"][:, None] > 0)
+        s.update(sent=targets, sent_change=change, target_jerk=(change - s["sent_change"]) * (s["steps"][:, None] > 1))
+        within, accumulated = self._move(s, state, targets, nudge)
         s.update(control=control, steps=s["steps"] + 1, **{f"variable/{k}": v for k, v in accumulated.items()})
         variables = {**state.variables, **accumulated}
         state = replace(state, motion=Motion.of(s), time=state.time + state.dt, variables=variables, within=within)
@@ -99,6 +102,7 @@ class TaskStep:
             origin=s["position"],
             endings=np.zeros((count, len(task.terminations))),
             **dict.fromkeys(("touchdown", "descent"), np.zeros(s["foot_height"].shape)),
+            **dict.fromkeys(("sent", "sent_change", "target_jerk"), np.zeros(s["joint_pos"].shape)),
         )
         self.commands.begin(s)
         if self.lifts:

@@ -129,6 +129,16 @@ def test_a_robot_on_wheels_steers_while_it_rolls():
     assert controller.observe(NUMPY, command, state)["command"][0, 2] == pytest.approx(-0.05)
 
 
+@pytest.mark.parametrize("engine", ["compiled", "mujoco"])
+def test_the_jerk_of_one_shaking_knee_is_its_second_difference_from_the_third_step(engine):
+    with shard_of(replace(dropped(0.0), metrics={"jerk": Metric(terms.jerk, "last")}), engine) as shard:
+        jerks = []
+        for sign in (1, -1, 1, -1):
+            shard.step(np.float32(0.1 * sign * np.eye(12)[2:3]))
+            jerks.append(shard.outcome(0)["jerk"])
+        assert jerks == pytest.approx([0, 0, 0.4**2 / 12, 0.4**2 / 12], abs=1e-5)
+
+
 def test_a_trunk_that_rolls_and_pitches_in_step_owes_no_turn():
     controller, command = controller_for(A1, walk(A1)), np.float32([[0.5, 0, 0]])
     state = blind = np.zeros((1, controller.state_size), np.float32)
