@@ -14,7 +14,7 @@ def pipeline(
     kd: Gain = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, task=get_up, calibration=calibration, kp=kp, kd=kd, adr="fixed")
-    budget = for_device(env, 7_000_000) if steps is None else steps
+    budget = for_device(env, 12_000_000) if steps is None else steps
     actor = nodes.simple_actor(env, blindfold=True, init_log_std=0.2)
     # With fewer and larger updates, it often never finds how to roll off its back.
     sizes = {} if nodes.has_gpu(env) else {"rollout_per_epoch": 1024, "shard_size": 128, "minibatch_size": 1024}

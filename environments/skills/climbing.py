@@ -86,7 +86,6 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
     weights |= {"energy": -0.02, "effort": -0.02, "slip": -0.15}
     weights |= {"track_speed": 3.0, "track_yaw": 2.5 * task.rewards["track_yaw"].weight}
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
-    landing = task.constraints["landing"]
     return replace(
         task,
         command=replace(task.command, ahead=0.5, still=0.06, single=0.15, seconds=(3.0, 7.0), thrown=0.1),
@@ -100,7 +99,6 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
         rewards=rewards
         | {
             "clearance": Reward(terms.clearance, -0.3),  # a riser keeps a foot low, so this is no constraint
-            "landing": replace(landing, most=0.65 * landing.most),  # its high steps land hardest at speed
             "progress": Reward(terms.progress, 1.0),
             "off_speed": Reward(off_speed, -1.5),
             "crouch": Reward(crouch, -3.0),

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from environments.physics.shapes.capsules import capsules_of
 from environments.tasks import (
     Command,
     Constraint,
@@ -23,6 +24,7 @@ from environments.tasks import (
 from models.errors import InputError
 
 TARGET_SPEED = 0.4  # of the gait's angular frequency: 6 rad/s for the Go2
+ROOM = 0.04  # of the standing height, between two limbs
 SECONDS = 4.0  # the time allowed for standing up
 
 
@@ -84,8 +86,11 @@ def restless(s: State) -> np.ndarray:
     return risen(s) ** 2 * (moving + np.sqrt(terms.action_change(s)) + np.sqrt(terms.sway(s)))
 
 
-def overlap(s: State) -> np.ndarray:
-    return terms.limb_overlap(s) / s.robot.height
+def crowding(s: State) -> np.ndarray:
+    """How far two limbs are within `ROOM`, if nearer than when standing. Their capsules leave out rims and corners."""
+    capsules, height = capsules_of(s.robot), s.robot.height
+    room = np.minimum(ROOM * height, capsules.gaps(s.robot.default_pose[None]))
+    return (room - capsules.gaps(s.motion.joint_pos)).max(axis=1, initial=0.0) / height
 
 
 def dropped(robot: Robot, count: int, rng: np.random.Generator) -> Start:
@@ -122,7 +127,7 @@ def get_up(robot: Robot) -> Task:
             "sway": Reward(terms.sway, -0.02),
             "haste": Reward(haste, -0.1),
             "racing": walking.rewards["racing"],
-            "overlap": Constraint(overlap, -3.0, most=0.0005, judged_by="limb_overlap"),
+            "crowding": Constraint(crowding, -3.0, most=0.0005, judged_by="limb_overlap"),
             "restless": Reward(restless, -0.8),
             "effort": Reward(terms.effort, -0.1),
             "action_change": Reward(terms.action_change, -0.05),

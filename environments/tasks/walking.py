@@ -44,7 +44,7 @@ def walk(robot: Robot) -> Task:
             "fidget": Reward(terms.fidget, -0.5),
             "lean": Reward(terms.lean, -1.0),
             "clearance": Constraint(terms.clearance, -0.3, most=0.02, judged_by="foot_clearance"),
-            "landing": _landing(TOUCHDOWN),
+            "landing": _landing(0.75 * TOUCHDOWN),
             "energy": Constraint(terms.energy, -0.05, most=0.8 * POWER, judged_by="power"),
             "jerk": Constraint(terms.jerk, -0.01, most=0.9, judged_by="target_jerk"),  # exploration noise is in it
             "racing": Constraint(terms.racing, -2.0, most=0.0001, judged_by="overspeed"),
@@ -90,13 +90,13 @@ def vigorous(task: Task, times: float = 2.0) -> Task:
     eased = ("touchdown_speed", "power", "step_height")
     marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
     plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in ("energy", "jerk")}
-    rewards = task.rewards | plain | {"landing": _landing(times * TOUCHDOWN)}
+    rewards = task.rewards | plain | {"landing": _landing(0.62 * times * TOUCHDOWN)}
     return replace(task, marks=tuple(marks), rewards=rewards)
 
 
-def _landing(threshold: float) -> Constraint:
+def _landing(aim: float) -> Constraint:
     """Training aims below the threshold, since its mean is over all commands, and the fastest is judged by itself."""
-    return Constraint(terms.landing, -0.03, most=(0.75 * threshold) ** 2, judged_by="touchdown_speed")
+    return Constraint(terms.landing, -0.03, most=aim**2, judged_by="touchdown_speed")
 
 
 def _on_wheels(task: Task) -> Task:
