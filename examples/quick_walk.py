@@ -6,7 +6,7 @@ python start_training.py quick --pipeline examples/quick_walk.py
 import nodes
 
 
-def pipeline(steps: int = 560_000) -> dict[str, float]:
+def pipeline(steps: int = 700_000) -> dict[str, float]:
     env = nodes.quadruped("a1")
     actor = nodes.simple_actor(env, blindfold=True, hidden=(64, 64))
     actor = nodes.train_ppo(

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from environments.physics.shapes.capsules import capsules_of
 from environments.tasks import (
     Command,
-    Constraint,
     Direct,
     Mark,
     Metric,
@@ -24,7 +22,6 @@ from environments.tasks import (
 from models.errors import InputError
 
 TARGET_SPEED = 0.4  # of the gait's angular frequency: 6 rad/s for the Go2
-ROOM = 0.04  # of the standing height, between two limbs
 SECONDS = 4.0  # the time allowed for standing up
 
 
@@ -86,13 +83,6 @@ def restless(s: State) -> np.ndarray:
     return risen(s) ** 2 * (moving + np.sqrt(terms.action_change(s)) + np.sqrt(terms.sway(s)))
 
 
-def crowding(s: State) -> np.ndarray:
-    """How far two limbs are within `ROOM`, if nearer than when standing. Their capsules leave out rims and corners."""
-    capsules, height = capsules_of(s.robot), s.robot.height
-    room = np.minimum(ROOM * height, capsules.gaps(s.robot.default_pose[None]))
-    return (room - capsules.gaps(s.motion.joint_pos)).max(axis=1, initial=0.0) / height
-
-
 def dropped(robot: Robot, count: int, rng: np.random.Generator) -> Start:
     return replace(fallen_start(robot, count, rng), drop=np.full(count, robot.height))
 
@@ -105,7 +95,7 @@ def get_up(robot: Robot) -> Task:
     def stood(least: float, **where: str) -> Mark:
         return Mark("stands", least=least, about="the share that stand in the end", unit="%", **where)  # type: ignore[arg-type]
 
-    apart = Mark("limb_overlap", most=0.05 * robot.height, about="the deepest overlap of two limbs", unit="m")
+    overlap = Mark("limb_overlap", most=0.05 * robot.height, about="the deepest overlap of two limbs", unit="m")
     return Task(
         command=Command(dict.fromkeys(walking.command.ranges, (0.0, 0.0))),
         controller=Direct(
@@ -127,7 +117,6 @@ def get_up(robot: Robot) -> Task:
             "sway": Reward(terms.sway, -0.02),
             "haste": Reward(haste, -0.1),
             "racing": walking.rewards["racing"],
-            "crowding": Constraint(crowding, -3.0, most=0.0005, judged_by="limb_overlap"),
             "restless": Reward(restless, -0.8),
             "effort": Reward(terms.effort, -0.1),
             "action_change": Reward(terms.action_change, -0.05),
@@ -140,7 +129,7 @@ def get_up(robot: Robot) -> Task:
         marks=(stood(0.95), stood(0.8, setting="hard")),
         trials={
             "falls": Trial(
-                (stood(0.95), apart),
+                (stood(0.95), overlap),
                 metrics={"limb_overlap": Metric(terms.limb_overlap, "max")},
                 reset=dropped,
                 seconds=SECONDS,
