@@ -15,7 +15,7 @@ def pipeline(
     recipe: Recipe | None = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, calibration=calibration, kp=kp, kd=kd, adr=True)
-    usual = for_device(env, for_body(env, 9_000_000 if env.steps_are_cheap else 3_000_000))
+    usual = for_device(env, for_body(env, 12_000_000 if env.steps_are_cheap else 3_000_000))
     budget = usual if steps is None else steps
     first, student = first_controller(env, budget, recipe)
     student = nodes.train_ppo(student, env, steps=budget * 70 // 100, sized_for=budget, name="fine_tune")

@@ -12,7 +12,7 @@ FURTHER_STAGES = 2  # of half the budget each, for a run that is not ready
 
 def for_body(env: nodes.Env, steps: int) -> int:
     """A quadruped's budget of steps, scaled to this robot."""
-    return 4 * steps if env.needs_balance else steps
+    return 3 * steps if env.needs_balance else steps
 
 
 def for_device(env: nodes.Env, steps: int) -> int:
