@@ -38,9 +38,9 @@ def drive(export: Path, robot: Robot, engine: Engine, physics: Physics, episodes
 
 
 def gait(export: Path, robot: Robot, engine: Engine, physics: Physics, speed: float) -> dict[str, float]:
-    """Walking straight ahead, from every physics step but the first second's. Each is at the worst foot or motor.
+    """Walking straight ahead, from every physics step but the first second's.
 
-    `touchdown` is the mean of a foot's downward speeds as it lands, and `lowest_step` the median height of its steps.
+    At the worst foot, `touchdown` is the mean of a stride's fastest landing, and `lowest_step` the median step height.
     """
     motions: list[Motion] = []
     _group(export, robot, engine, physics, 4, np.random.default_rng(0), (speed, 0, 0), motions.append)
@@ -56,8 +56,9 @@ def gait(export: Path, robot: Robot, engine: Engine, physics: Physics, speed: fl
     def by_stride(values: np.ndarray) -> np.ndarray:
         return values[: len(values) // cycle * cycle].reshape(-1, cycle, *values.shape[1:]).max(axis=1)
 
+    fastest = by_stride(impact)
     return {
-        "touchdown": float(by_stride(impact).mean(axis=(0, 1)).max()),
+        "touchdown": float(fastest.mean(axis=(0, 1), where=fastest > 0).max()),
         "lowest_step": float(np.median(by_stride(soles), axis=(0, 1)).min()),
         "power": float(np.abs(torque * turning).sum(axis=2).mean()),
         "peak_torque": float((np.abs(torque) / robot.actuator.torque_limit / physics.motor_strength).max()),
@@ -75,14 +76,15 @@ def drive_everywhere(
 ) -> None:
     """Show `drive` in each engine and setting, and `gait` at these speeds in the first setting.
 
-    `hard_episodes` are for a setting that is named hard, in the first engine.
+    `hard_episodes` are for a setting that is named hard, in MuJoCo.
     """
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         jobs = {}
         for engine in engines:
             for label, physics in settings.items():
-                episodes = hard_episodes if (label, engine) == ("hard", engines[0]) else 100
-                jobs[f"{label}, in {engine}"] = pool.submit(drive, export, robot, engine, physics, episodes)
+                episodes = hard_episodes if (label, engine) == ("hard", "mujoco") else 100
+                name = f"{label}, {episodes} episodes in {engine}"
+                jobs[name] = pool.submit(drive, export, robot, engine, physics, episodes)
             for speed in speeds:
                 usual = next(iter(settings.values()))
                 jobs[f"at {speed} m/s, in {engine}"] = pool.submit(gait, export, robot, engine, usual, speed)

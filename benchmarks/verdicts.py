@@ -16,12 +16,9 @@ import runs
 
 
 def missed(verdict: dict) -> str:
-    """Its checks that are missed or in doubt, each as value/bound."""
-    return ", ".join(
-        f"{each['trial']} {each['figure']} {each['value']:.3g}/{each['most'] or each['least'] or 0:.3g}".strip()
-        for each in verdict["checks"]
-        if not (each["met"] and each["sure"])
-    )
+    """The figures of its checks that are missed or in doubt."""
+    checks = (each for each in verdict["checks"] if not (each["met"] and each["sure"]))
+    return ", ".join(f"{each['trial']} {each['figure']}".strip() for each in checks)
 
 
 def main() -> None:

@@ -90,7 +90,7 @@ def vigorous(task: Task, times: float = 2.0) -> Task:
     eased = ("touchdown_speed", "power", "step_height")
     marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
     plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in ("energy", "jerk")}
-    rewards = task.rewards | plain | {"landing": _landing(0.62 * times * TOUCHDOWN)}
+    rewards = task.rewards | plain | {"landing": _landing(max(0.62 * times, 0.75) * TOUCHDOWN)}
     return replace(task, marks=tuple(marks), rewards=rewards)
 
 
@@ -167,7 +167,7 @@ def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
             most=0.8,  # the jerk of targets that alternate by ±0.2 action scales at every step
             about="the targets' jerk",
             unit="action scales",
-            advice="The motors would chatter: penalise `action_change` more.",
+            advice="The motors would chatter: penalise `action_change` or `jerk` more.",
         ),
         Mark(
             "randomization_open",
@@ -182,7 +182,7 @@ def _marks(robot: Robot, skids: bool) -> tuple[Mark, ...]:
 def _gentleness_marks(robot: Robot) -> tuple[Mark, ...]:
     speed, sparing = (
         terms.natural_speed(robot),
-        "Penalise `energy` more; or if the task needs it, use `vigorous(task)`.",
+        "Train for more steps; or if the task needs it, use `vigorous(task)`.",
     )
     return (
         Mark(

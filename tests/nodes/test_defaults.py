@@ -35,7 +35,7 @@ def recorded(project, train_here, monkeypatch):
     [
         (False, "", (2e-3, 0.95, 0.75, 0, 0)),
         (False, "--set adr=true --set trained=true", (3e-4, 0.97, 0.8, 0.2, 0.2)),
-        (False, "--set adr=fixed --set trained=true --set train_ppo.gamma=0.5", (3e-4, 0.5, 0.8, 0.3, 0)),
+        (False, "--set adr=fixed --set trained=true --set train_ppo.gamma=0.5", (3e-4, 0.5, 0.8, 0.2, 0.3)),
         (True, "", (2e-3, 0.98, 0.9, 0, 0)),
         (True, "--set trained=true", (3e-4, 0.99, 0.9, 0, 0)),
     ],

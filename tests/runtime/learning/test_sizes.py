@@ -83,7 +83,7 @@ def test_a_nodes_own_settings_choose_the_recipe_the_budget_and_the_sizes(project
     assert f"{1_000_000 // 4096} updates of Mlp(hidden=(64, 64)" in output
 
 
-def test_a_biped_gets_a_teacher_and_four_times_the_steps(project, example_robot):
+def test_a_biped_gets_a_teacher_and_three_times_the_steps(project, example_robot):
     output = begin(project, f"exp --pipeline robust --set robot={example_robot('humanoid')}")
     assert f"{36_000_000 * 27 // 100 // 32768} updates of Encoded(encoder=Privileged" in output
     assert "horizon 0.98 0.9" in output

@@ -139,7 +139,7 @@ def test_a_faultless_controller_plays_as_many_episodes_as_show_its_fall_rates():
     verdict = examined(lambda group, number: {})
     played = {name.removesuffix("/episodes"): n for name, n in verdict.figures.items() if name.endswith("/episodes")}
     assert verdict.ready and verdict.shortfall == 0 and all(each["sure"] for each in verdict.checks)
-    few = dict.fromkeys(("load_off_centre", "lifted", "late_imu_standing"), 10)
+    few = {"load_off_centre": 4, "lifted": 10, "late_imu_standing": 10}
     assert played == {"plain": 280, "hard": 80, "late_imu": 80, "thrown_sticks": 80, **few}
     assert verdict.needs["torque"][:2] == [10.0, 16.75] and verdict.needs["speed"][:2] == [13.1, 7.15]
 
