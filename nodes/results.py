@@ -58,7 +58,7 @@ def evaluate(
 
 @node
 def screen(actor: Actor, env: Env, *, episodes: Count = 40) -> dict[str, float]:
-    """The first round of a robot's examination, to choose a policy by. Its `shortfall` is 0 if that looks ready.
+    """The first rounds of a robot's examination, to choose a policy by. Its `shortfall` is 0 if that looks ready.
 
     An export is examined on other episodes.
     """

@@ -104,8 +104,9 @@ def examine(
     spread: Callable[..., list[list[Episode]]],
     at_a_glance: bool = False,
 ) -> Verdict:
-    """Play `episodes` in each setting and trial, and more wherever a mark is in doubt, unless `at_a_glance`.
+    """Play `episodes` in each setting and trial, and more wherever a mark is in doubt.
 
+    `at_a_glance` stops after three rounds, and takes a rate that no episode went against as met.
     `earned` are the ranges that the actor's randomisation reached. `spread` is a node's `context.map`.
     """
     if not episodes:
@@ -131,12 +132,13 @@ def examine(
     if is_hopeless(sittings[0]):
         return judge(env, engine, sittings[:1], opened, ", stopped early")
     sit(sittings[1:], episodes)
-    for before, after in () if at_a_glance else pairwise(ROUNDS):
+    for before, after in pairwise(ROUNDS[: 3 if at_a_glance else None]):
         found = [(each, one) for each in sittings for one in each.checked()]
         if any(one.is_sure and not one.is_met for _, one in found):
             break
-        if doubtful := list({each.name: each for each, one in found if not one.is_sure}.values()):
-            sit(doubtful, (after - before) * episodes)
+        doubtful = {each.name: each for each, one in found if not (one.is_sure or (at_a_glance and one.is_spotless))}
+        if doubtful:
+            sit(list(doubtful.values()), (after - before) * episodes)
     return judge(env, engine, sittings, opened)
 
 

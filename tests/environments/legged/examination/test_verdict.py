@@ -155,11 +155,13 @@ def test_falls_in_doubt_bring_more_episodes(every, played, words):
     verdict = examined(falls)
     assert (verdict.ready, verdict.figures["hard/episodes"]) == (words is None, played)
     assert words is None or words in verdict.reasons[0]
-    assert examined(falls, at_a_glance=True).shortfall > 0
+    glance = examined(falls, at_a_glance=True)
+    assert (glance.shortfall == 0) == (words is None and played <= 120)
+    assert (glance.figures["plain/episodes"], glance.figures["hard/episodes"]) == (40, min(played, 120))
 
 
 def test_any_miss_ranks_below_all_doubts():
-    doubts = examined(lambda group, n: {"fall_rate": float(bool(group.trial) and n == 1)}, at_a_glance=True)
+    doubts = examined(lambda group, n: {"fall_rate": float(bool(group.trial) and n % 40 == 1)}, at_a_glance=True)
     miss = examined(lambda *_: {"power": 89.0}, at_a_glance=True)
     assert 0 < doubts.shortfall < 1 < miss.shortfall
 
