@@ -87,7 +87,8 @@ def test_the_example_trains_and_exports_its_own_task_and_runs_its_own_node(proje
     settings = "--set steps=1024 --set train_ppo.eval_interval=0 --set evaluate.episodes=2"
     output = project.train(settings, pipeline=example, n=4).output
 
-    assert all(re.match(r"(time, )?\w+: ", line) for line in output.splitlines()) and "pybullet" not in output.lower()
+    assert [line for line in output.splitlines() if not re.match(r"(time, )?\w+: ", line)] == []
+    assert "pybullet" not in output.lower()
     assert json.loads((project.exp / "export/manifest.json").read_text())["command_names"] == ["height"]
     assert (project.exp / "export/policy.onnx").exists()
     result = project.summary()["result"]
