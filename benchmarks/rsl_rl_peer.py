@@ -29,9 +29,10 @@ from models.symmetry import Flip
 
 @dataclass(frozen=True)
 class Tuning:
-    """The best of 38 settings, by steps and CPU time to a good controller with seed 0. Comments list the others.
+    """The best of 43 settings, by steps and CPU time to a good controller with seed 0. Comments list the others.
 
-    Most had one run, so close ones cannot be told apart. For 31 of them the compiled engine stood in for MuJoCo.
+    Most had one run, so close ones cannot be told apart. For 31 of them the compiled engine stood in for MuJoCo,
+    and all but six were tried before the task had its constraints.
     """
 
     environments: int = 256  # × rollout_len; also 128 × 16, 256 × 8, and 512 × 8, 12 and 16
@@ -40,16 +41,16 @@ class Tuning:
     minibatches: int = 4  # also 2 and 8
     hidden: tuple[int, ...] = (64, 64)  # also 128 × 64, and 32 × 32 for the actor
     critic_hidden: tuple[int, ...] = (64, 64)
-    gamma: float = 0.9  # with λ; also 0.95 and 0.75, legged_gym's 0.99 and 0.95, and five pairs from 0.85 to 0.95
-    gae_lambda: float = 0.7
+    gamma: float = 0.95  # with λ; also legged_gym's 0.99 and 0.95, and eight pairs from 0.85 to 0.97
+    gae_lambda: float = 0.75
     learning_rate: float = 1e-2  # at first; also 0.006 and 0.014
-    falling_steps: int = 220_000  # of a cosine decay to a tenth; also 200,000, 260,000, and 0 for the adaptive rate
+    falling_steps: int = 350_000  # of a cosine decay to a tenth; also 200,000 to 280,000, and 0 for the adaptive rate
     target_kl: float = 0.04  # of the adaptive rate; 0.01 to 0.08
     clip: float = 0.2  # also 0.3 and 0.4
     entropy: float = 0.0
     noise: float = 0.5  # the actions' standard deviation at first; also 0.3, 0.8 and 1.2
     head_gain: float = 0.01  # scales the actor's last layer at first, so that it starts from the plain trot
-    reward_scale: float = 0.02  # rsl_rl does not normalise returns; also 0.005 and 0.1
+    reward_scale: float = 0.02  # rsl_rl does not normalise returns; also 0.005, 0.01 and 0.1
     clip_value: bool = False  # also True
     symmetry: bool = True  # also False
     threads: int = 1  # PyTorch's; the physics always has every core

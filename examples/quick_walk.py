@@ -6,7 +6,7 @@ python start_training.py quick --pipeline examples/quick_walk.py
 import nodes
 
 
-def pipeline(steps: int = 700_000) -> dict[str, float]:
+def pipeline(steps: int = 600_000) -> dict[str, float]:
     env = nodes.quadruped("a1")
     actor = nodes.simple_actor(env, blindfold=True, hidden=(64, 64))
     actor = nodes.train_ppo(
@@ -15,12 +15,10 @@ def pipeline(steps: int = 700_000) -> dict[str, float]:
         steps=steps,
         rollout_per_epoch=256,
         shard_size=256,  # one shard, so this needs no mpiexec
-        train_step_per_epoch=4,
+        train_step_per_epoch=2,
         minibatch_size=1024,
         schedule="linear",  # in so few updates, the adaptive rate falls too soon
-        learning_rate=7e-3,
-        gamma=0.93,
-        gae_lambda=0.82,
+        learning_rate=4e-3,
         critic_hidden=(64, 64),
         eval_interval=0,
     )
