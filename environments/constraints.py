@@ -22,6 +22,7 @@ class Multipliers(Curriculum):
 
     def __init__(self, limits: Mapping[str, float], earned: Mapping[str, float]) -> None:
         self.limits, self._values = limits, {name: earned.get(name, 1.0) for name in limits}
+        self.aims: Mapping[str, float] = {}  # shares of the limits, to train for in their place
         self._used: dict[str, float] = {}
 
     def report(self, feedback: Feedback) -> None:
@@ -29,7 +30,8 @@ class Multipliers(Curriculum):
         values, self._used = {}, {}
         for name, limit in self.limits.items():
             cost, before = max(-feedback.terms.get(name, 0.0), 1e-9 * limit), self._values.get(name, 1.0)
-            wanted = before * math.exp(PACE * min(max(2 * math.log(cost / limit), -1.0), 1.0))
+            excess = math.log(cost / (limit * self.aims.get(name, 1.0)))
+            wanted = before * math.exp(PACE * min(max(2 * excess, -1.0), 1.0))
             values[name], self._used[name] = max(min(wanted, MOST_COST * rest / cost, LARGEST), 1.0), cost / limit
         self._values = values
 

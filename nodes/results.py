@@ -60,7 +60,7 @@ def evaluate(
 def screen(actor: Actor, env: Env, *, episodes: Count = 40) -> dict[str, float]:
     """The first rounds of a robot's examination, to choose a policy by. Its `shortfall` is 0 if that looks ready.
 
-    An export is examined on other episodes.
+    `miss/NAME` is given for each constraint whose figure is missed or in doubt. An export is examined on other episodes.
     """
     here = context()
     if not isinstance(env, LeggedEnv):
@@ -71,7 +71,12 @@ def screen(actor: Actor, env: Env, *, episodes: Count = 40) -> dict[str, float]:
     here.record.used_workers = False
     if verdict.reasons:
         console.say(f"{here.name}: not ready yet, since {verdict.reasons[0].partition('. ')[0]}")
-    return {"shortfall": verdict.shortfall}
+    figures, misses = (
+        {name: each.judged_by or name for name, each in env.built_task.constraints.items()},
+        verdict.misses,
+    )
+    missed = {f"miss/{name}": misses[figures[name]] for name in env.constraints() if figures[name] in misses}
+    return {"shortfall": float(verdict.shortfall), **missed}
 
 
 @node

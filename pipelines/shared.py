@@ -39,15 +39,28 @@ def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool,
     """Trains on with these settings while the actor is not ready, unless the user gave the budget. Returns the best."""
     if is_given or not nodes.may_train_on():
         return actor
-    best, least = actor, nodes.screen(actor, env)["shortfall"]
+    found = nodes.screen(actor, env)
+    best, least = actor, found["shortfall"]
+    aims: dict[str, float] = {}
     for stage in range(1, FURTHER_STAGES + 1):
         if not least:
             break
-        usual = {"steps": budget // 2, "sized_for": budget, "target_kl": 0.02}
+        aims = tightened(aims, found)
+        usual = {"steps": budget // 2, "sized_for": budget, "target_kl": 0.02, "constraint_aims": aims}
         actor = nodes.train_ppo(actor, env, name=f"train_on_{stage}", **usual | settings)
-        if (shortfall := nodes.screen(actor, env)["shortfall"]) <= least:
-            best, least = actor, shortfall
+        found = nodes.screen(actor, env)
+        if found["shortfall"] <= least:
+            best, least = actor, found["shortfall"]
     return actor if best is actor else nodes.keep(best, env)
+
+
+def tightened(aims: dict[str, float], screening: dict[str, float]) -> dict[str, float]:
+    """A constraint bounds a mean, and its mark the worst case, so more steps alone would not mend a miss.
+
+    The miss is squared because most terms are squares of their figures.
+    """
+    misses = {key.removeprefix("miss/"): miss for key, miss in screening.items() if key != "shortfall"}
+    return aims | {name: aims.get(name, 1.0) * max(0.8 / (1 + miss) ** 2, 0.25) for name, miss in misses.items()}
 
 
 def paths_in(log: str | list[str]) -> list[str]:

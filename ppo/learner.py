@@ -6,6 +6,7 @@ from typing import Any
 from environments.base import Env
 from models.actor import Actor
 from models.critic import Critic
+from models.errors import InputError
 from models.networks import Mlp
 from ppo.algorithm import PPOUpdate
 from ppo.sde import with_sde
@@ -25,6 +26,12 @@ class PPO(OnPolicyLearner[PPOSettings]):
         if settings.sde_interval:
             actor = with_sde(actor, context.rng("sde"))
         super().__init__(context, actor, env, settings)
+        self._multipliers.aims = settings.constraint_aims or {}
+        if unknown := self._multipliers.aims.keys() - env.constraints().keys():
+            known = ", ".join(env.constraints()) or "none"
+            raise InputError(
+                f"constraint_aims names {', '.join(sorted(unknown))}. The task's constraints are: {known}."
+            )
         critic, symmetric = actor.critic if settings.reuse_critic else None, self.actor.symmetric
         if not (isinstance(critic, Critic) and critic.fits(env.spaces)):
             if critic:

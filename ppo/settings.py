@@ -28,6 +28,7 @@ class PPOSettings(OnPolicySettings):
     critic_activation: Activation = "elu"
     reuse_critic: bool = True  # take over the one that the actor carries, if it reads the same observations
     sde_interval: Natural = 0  # steps between draws of state-dependent noise (gSDE); 0 for plain Gaussian noise
+    constraint_aims: dict[str, Positive] | None = None  # by constraint, the share of its `most` to train for
 
     def scheduled_rate(self, progress: float) -> float:
         """The learning rate once `progress` (0..1) of the budget is spent."""

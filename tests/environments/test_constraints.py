@@ -14,6 +14,7 @@ from environments.tasks import Command, Constraint, Reward, Task, terms
 from models.actor import new_actor
 from models.errors import InputError
 from models.networks import Mlp
+from pipelines.shared import tightened
 from runtime.workers.behaviour import Sampling
 from runtime.workers.rollouts import BatchShape, Collector
 
@@ -22,8 +23,9 @@ REWARDS = {"debt": Reward(terms.alive, -5.0), "cost": Constraint(terms.alive, -0
 TASK = Task(Command({"dial": (0, 0)}), REWARDS, {})
 
 
-def after(costs, earned=1.0, rest=100.0):
+def after(costs, earned=1.0, rest=100.0, aim=1.0):
     multipliers = Multipliers({"cost": 0.01}, {"cost": earned})
+    multipliers.aims = {"cost": aim}
     for cost in costs:
         multipliers.report(Feedback(Outcomes(), [], 0, {"rest": rest, "cost": -cost}))
     return multipliers.reached()["multipliers"]["cost"]
@@ -34,6 +36,13 @@ def test_a_multiplier_rises_above_the_limit_rests_at_it_and_falls_back_to_one():
     assert after([0.011], earned=2) == pytest.approx(2 * 1.1**0.1)
     assert after([0.01] * 9, earned=7) == pytest.approx(7)
     assert after([0.0] * 20, earned=7) == pytest.approx(7 / np.e) and after([0.0] * 99, earned=7) == 1
+
+
+def test_a_miss_tightens_the_aim_at_which_a_multiplier_rests():
+    aims = tightened({"cost": 0.5, "met": 0.9}, {"shortfall": 9, "miss/cost": 0.25, "miss/near": 0, "miss/far": 3})
+    assert aims == pytest.approx({"cost": 0.256, "met": 0.9, "near": 0.8, "far": 0.25})
+    assert after([0.005] * 9, earned=7, aim=0.5) == pytest.approx(7)
+    assert after([0.01] * 20, aim=0.5) == pytest.approx(np.e)
 
 
 def test_a_limit_that_cannot_be_kept_never_costs_over_a_fifth_of_the_reward():

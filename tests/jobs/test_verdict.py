@@ -131,6 +131,37 @@ def test_a_run_that_is_not_ready_trains_on_within_its_budget_and_exports_its_bes
     assert read_actor(locate("exp", project.exp.parent)).sha256() == exported
 
 
+CONSTRAINED = """
+from dataclasses import replace
+import nodes
+from environments.tasks import Constraint, Mark, terms
+from examined import stay
+from pipelines.shared import until_ready
+
+
+def crouch(robot):
+    task = stay(robot)
+    rewards = task.rewards | {"tall": Constraint(terms.alive, -0.001, most=1.5, judged_by="trunk_height")}
+    return replace(task, rewards=rewards, marks=(Mark("trunk_height", most=0.1),))
+
+
+def pipeline():
+    env, sizes = nodes.quadruped(task=crouch), {"rollout_per_epoch": 8, "rollout_len": 8, "eval_interval": 0}
+    actor = nodes.train_ppo(nodes.simple_actor(env, blindfold=True, hidden=(4,)), env, steps=128, **sizes)
+    until_ready(actor, env, 128, False, **sizes)
+"""
+
+
+def test_training_on_tightens_a_constraint_that_is_kept_while_its_mark_is_missed(project):
+    project.write("examined.py", PIPELINE)
+    project.write("constrained.py", CONSTRAINED)
+    project.train(pipeline="constrained.py")
+    stages = [project.node(name)["metrics"]["constraint/tall/multiplier"] for name in ("train_ppo", "train_on_2")]
+    assert stages == pytest.approx([1, np.exp(2 * 0.05)])  # at its fastest pace, for an update in each further stage
+    refused = project.train("--set train_ppo.constraint_aims.tal=0.5", 2, pipeline="constrained.py", name="other")
+    assert "constraint_aims names tal. The task's constraints are: tall." in refused.output
+
+
 def test_init_starts_from_another_runs_policy_and_eval_shows_its_terms_and_steps(project):
     project.write("examined.py", PIPELINE)
     project.write("patient.py", TRAINING_ON)

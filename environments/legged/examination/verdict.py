@@ -45,15 +45,23 @@ class Verdict:
     @property
     def shortfall(self) -> float:
         """By which two verdicts on one task compare: 1 or more for each missed mark, and a little for each in doubt."""
-        total = 0.0
-        for each in self.checks:
-            if not each["met"]:
-                bounds = [bound for bound in (each["least"], each["most"]) if bound is not None]
-                miss = min(abs(each["value"] - bound) / (abs(bound) or 1) for bound in bounds)
-                total += 1 + (miss if math.isfinite(miss) else _HOPELESS_ERROR)
-            elif not (each["sure"] or each["value"] in (0, 1)):
-                total += 0.01
-        return total
+        return sum(0.01 if each["met"] else 1 + _miss(each) for each in self._unsettled())
+
+    @property
+    def misses(self) -> dict[str, float]:
+        """Each figure's widest miss, as a share of its mark. It is 0 for one that is only in doubt."""
+        return {each["figure"]: _miss(each) for each in sorted(self._unsettled(), key=_miss)}
+
+    def _unsettled(self) -> list[dict[str, Any]]:
+        return [each for each in self.checks if not (each["met"] and (each["sure"] or each["value"] in (0, 1)))]
+
+
+def _miss(check: dict[str, Any]) -> float:
+    if check["met"]:
+        return 0.0
+    bounds = [bound for bound in (check["least"], check["most"]) if bound is not None]
+    miss = min(abs(check["value"] - bound) / (abs(bound) or 1) for bound in bounds)
+    return miss if math.isfinite(miss) else _HOPELESS_ERROR
 
 
 @dataclass

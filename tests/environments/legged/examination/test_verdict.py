@@ -164,6 +164,7 @@ def test_any_miss_ranks_below_all_doubts():
     doubts = examined(lambda group, n: {"fall_rate": float(bool(group.trial) and n % 40 == 1)}, at_a_glance=True)
     miss = examined(lambda *_: {"power": 89.0}, at_a_glance=True)
     assert 0 < doubts.shortfall < 1 < miss.shortfall
+    assert doubts.misses == {"fall_rate": 0} and miss.misses == {"power": pytest.approx(miss.shortfall - 1)}
 
 
 def test_a_held_command_in_doubt_gets_the_further_episodes():
