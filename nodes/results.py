@@ -60,7 +60,8 @@ def evaluate(
 def screen(actor: Actor, env: Env, *, episodes: Count = 40) -> dict[str, float]:
     """The first rounds of a robot's examination, to choose a policy by. Its `shortfall` is 0 if that looks ready.
 
-    `miss/NAME` is given for each constraint whose figure is missed or in doubt. An export is examined on other episodes.
+    `miss/NAME` is given for each constraint whose figure is missed or in doubt.
+    An export is examined on other episodes.
     """
     here = context()
     if not isinstance(env, LeggedEnv):
