@@ -48,7 +48,7 @@ def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool,
         aims = tightened(aims, found)
         usual = {"steps": budget // 2, "sized_for": budget, "target_kl": 0.02, "constraint_aims": aims}
         actor = nodes.train_ppo(actor, env, name=f"train_on_{stage}", **usual | settings)
-        found = nodes.screen(actor, env)
+        found = nodes.screen(actor, env, episodes=80)  # a policy that fails one in 20 often gets through 40 unharmed
         if found["shortfall"] <= least:
             best, least = actor, found["shortfall"]
     return actor if best is actor else nodes.keep(best, env)

@@ -105,7 +105,7 @@ def screen(actor, env, shortfall: float):
 
 def pipeline(shortfalls: tuple[float, ...] = (0.0,), steps: int | None = None):
     left = list(shortfalls)
-    nodes.screen = lambda actor, env: screen(actor, env, left.pop(0))
+    nodes.screen = lambda actor, env, **_: screen(actor, env, left.pop(0))
     env, sizes = nodes.quadruped(task=stay), {"rollout_per_epoch": 8, "rollout_len": 8, "eval_interval": 0}
     actor = nodes.train_ppo(nodes.simple_actor(env, blindfold=True, hidden=(4,)), env, steps=128, **sizes)
     nodes.export(until_ready(actor, env, 128, steps is not None, **sizes), env, episodes=0)
