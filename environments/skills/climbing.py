@@ -99,6 +99,9 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
         rewards=rewards
         | {
             "clearance": Reward(terms.clearance, -0.3),  # a riser keeps a foot low, so this is no constraint
+            # Stairs need faster knees and harder landings than the flat. Held to its limits, a Go2 learns to shuffle.
+            "racing": replace(task.constraints["racing"], most=0.001),
+            "landing": replace(task.constraints["landing"], most=1.25 * task.constraints["landing"].most),
             "progress": Reward(terms.progress, 1.0),
             "off_speed": Reward(off_speed, -1.5),
             "crouch": Reward(crouch, -3.0),
