@@ -8,6 +8,7 @@ import nodes
 Gain = float | tuple[float, ...] | None  # one for all joints, or one for each
 Recipe = Literal["direct", "distilled"]  # PPO alone, or a privileged teacher first
 FURTHER_STAGES = 2  # of half the budget each, for a run that is not ready
+LEAST_AIM = 0.25  # as a share of a constraint's limit. Any tighter, and keeping it would cost the skill itself
 
 
 def for_body(env: nodes.Env, steps: int) -> int:
@@ -41,7 +42,7 @@ def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool,
         return actor
     found = nodes.screen(actor, env)
     best, least = actor, found["shortfall"]
-    aims: dict[str, float] = {}
+    aims = settings.pop("constraint_aims", None) or {}
     for stage in range(1, FURTHER_STAGES + 1):
         if not least:
             break
@@ -57,10 +58,13 @@ def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool,
 def tightened(aims: dict[str, float], screening: dict[str, float]) -> dict[str, float]:
     """A constraint bounds a mean, and its mark the worst case, so more steps alone would not mend a miss.
 
-    The miss is squared because most terms are squares of their figures.
+    The miss is squared because most terms are squares of their figures. A doubt counts only where nothing is missed,
+    since a miss ends the rounds that would settle it.
     """
     misses = {key.removeprefix("miss/"): miss for key, miss in screening.items() if key != "shortfall"}
-    return aims | {name: aims.get(name, 1.0) * max(0.8 / (1 + miss) ** 2, 0.25) for name, miss in misses.items()}
+    factors = {name: 0.8 / (1 + miss) ** 2 for name, miss in misses.items() if miss or screening["shortfall"] < 1}
+    before = {name: aims.get(name, 1.0) for name in factors}
+    return aims | {name: max(aim * factors[name], min(aim, LEAST_AIM)) for name, aim in before.items()}
 
 
 def paths_in(log: str | list[str]) -> list[str]:

@@ -30,7 +30,7 @@ class PPO(OnPolicyLearner[PPOSettings]):
         if unknown := self._multipliers.aims.keys() - env.constraints().keys():
             known = ", ".join(env.constraints()) or "none"
             raise InputError(
-                f"constraint_aims names {', '.join(sorted(unknown))}. The task's constraints are: {known}."
+                f"constraint_aims names {', '.join(sorted(unknown))}. The constraints in force are: {known}."
             )
         critic, symmetric = actor.critic if settings.reuse_critic else None, self.actor.symmetric
         if not (isinstance(critic, Critic) and critic.fits(env.spaces)):

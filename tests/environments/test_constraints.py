@@ -40,7 +40,8 @@ def test_a_multiplier_rises_above_the_limit_rests_at_it_and_falls_back_to_one():
 
 def test_a_miss_tightens_the_aim_at_which_a_multiplier_rests():
     aims = tightened({"cost": 0.5, "met": 0.9}, {"shortfall": 9, "miss/cost": 0.25, "miss/near": 0, "miss/far": 3})
-    assert aims == pytest.approx({"cost": 0.256, "met": 0.9, "near": 0.8, "far": 0.25})
+    assert aims == pytest.approx({"cost": 0.256, "met": 0.9, "far": 0.25})
+    assert tightened({"own": 0.1}, {"shortfall": 0.02, "miss/own": 0, "miss/near": 0}) == {"own": 0.1, "near": 0.8}
     assert after([0.005] * 9, earned=7, aim=0.5) == pytest.approx(7)
     assert after([0.01] * 20, aim=0.5) == pytest.approx(np.e)
 

@@ -159,7 +159,7 @@ def test_training_on_tightens_a_constraint_that_is_kept_while_its_mark_is_missed
     stages = [project.node(name)["metrics"]["constraint/tall/multiplier"] for name in ("train_ppo", "train_on_2")]
     assert stages == pytest.approx([1, np.exp(2 * 0.05)])  # at its fastest pace, for an update in each further stage
     refused = project.train("--set train_ppo.constraint_aims.tal=0.5", 2, pipeline="constrained.py", name="other")
-    assert "constraint_aims names tal. The task's constraints are: tall." in refused.output
+    assert "constraint_aims names tal. The constraints in force are: tall." in refused.output
 
 
 def test_init_starts_from_another_runs_policy_and_eval_shows_its_terms_and_steps(project):
