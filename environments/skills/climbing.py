@@ -41,8 +41,8 @@ def climb(robot: Robot) -> Task:
 
 
 def climb_with_scan(robot: Robot) -> Task:
-    """Higher steps need more flat episodes to keep tracking precise."""
-    task = _climbing(robot, SEEN_RISE, flat_share=13)
+    """Higher steps need more flat episodes to keep tracking precise, and a higher and freer step to be found at all."""
+    task = _climbing(robot, SEEN_RISE, flat_share=13, clearance=-1.2, landing_room=1.7)
     return replace(task, sensors={"height_scan": _scan(robot)})
 
 
@@ -70,7 +70,9 @@ def _scan(robot: Robot) -> Sensor:
     return sensors.height_scan(forward, left, noise=0.04 * leg, bias=0.02 * leg)
 
 
-def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
+def _climbing(
+    robot: Robot, rise: float, flat_share: int = 7, clearance: float = -0.3, landing_room: float = 1.25
+) -> Task:
     task, leg = vigorous(walk(robot)), leg_length(robot)
     highest, top_speed = HARDER * rise * leg, task.command.ranges["forward"][1]
     kinds = {
@@ -98,10 +100,10 @@ def _climbing(robot: Robot, rise: float, flat_share: int = 7) -> Task:
         ),
         rewards=rewards
         | {
-            "clearance": Reward(terms.clearance, -0.3),  # a riser keeps a foot low, so this is no constraint
+            "clearance": Reward(terms.clearance, clearance),  # a riser keeps a foot low, so this is no constraint
             # Stairs need faster knees and harder landings than the flat. Held to its limits, a Go2 learns to shuffle.
             "racing": replace(task.constraints["racing"], most=0.001),
-            "landing": replace(task.constraints["landing"], most=1.25 * task.constraints["landing"].most),
+            "landing": replace(task.constraints["landing"], most=landing_room * task.constraints["landing"].most),
             "progress": Reward(terms.progress, 1.0),
             "off_speed": Reward(off_speed, -1.5),
             "crouch": Reward(crouch, -3.0),
