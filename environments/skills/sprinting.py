@@ -53,7 +53,7 @@ def sprint(robot: Robot) -> Task:
     weights |= {"effort": -0.02, "slip": -0.1}
     weights |= {"track_yaw": 1.5 * task.rewards["track_yaw"].weight, "alive": 1.2}
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
-    rewards["racing"] = Constraint(terms.racing, -3.0, most=0.0025, judged_by="overspeed")  # its trial allows more
+    rewards["racing"] = Constraint(terms.racing, -1.0, most=0.0005, judged_by="overspeed")  # its trial allows more
 
     speed = round(0.92 * top, 1)
     marks = (
