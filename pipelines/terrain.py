@@ -1,5 +1,7 @@
 """Teach a quadruped to walk over stairs, slopes, blocks and rough ground: blind, or with a height scan."""
 
+from typing import Any
+
 import nodes
 from environments.skills import climb, climb_with_scan
 from pipelines.shared import Gain, for_device, until_ready
@@ -14,13 +16,15 @@ def pipeline(
     kd: Gain = None,
     scan: bool = False,
 ) -> dict[str, float]:
-    task, usual_steps = (climb_with_scan, 26_000_000) if scan else (climb, 24_000_000)
+    task, usual_steps = (climb_with_scan, 32_000_000) if scan else (climb, 24_000_000)
     env = nodes.quadruped(robot, engine=engine, task=task, calibration=calibration, kp=kp, kd=kd, adr="fixed")
     new_actor = nodes.simple_actor if scan or nodes.has_settings("simple_actor") else nodes.history_actor
     actor = new_actor(env, blindfold=True, hidden=(192, 96))
     budget = for_device(env, usual_steps) if steps is None else steps
-    # With a scan and one pass, it does not reach the highest steps.
-    ppo = {"gamma": 0.98, "gae_lambda": 0.9, "train_step_per_epoch": 2 if scan else None, "eval_interval": 400}
+    ppo: dict[str, Any] = {"gamma": 0.98, "gae_lambda": 0.9, "eval_interval": 400}
+    if scan:  # with fewer gradient steps, or with many worn robots, its curriculum stalls below the highest steps
+        ppo |= {"train_step_per_epoch": 2, "adr_calm_prob": 0.3, "adr_harsh_prob": 0.0}
+        ppo |= {} if nodes.has_gpu(env) else {"minibatch_size": 2048}
     actor = nodes.train_ppo(actor, env, steps=budget, entropy=0.003, final_entropy=0.0, **ppo)
     actor = until_ready(actor, env, budget, steps is not None, **ppo)
     nodes.export(actor, env)
