@@ -72,12 +72,11 @@ def screen(actor: Actor, env: Env, *, episodes: Count = 40) -> dict[str, float]:
     here.record.used_workers = False
     if verdict.reasons:
         console.say(f"{here.name}: not ready yet, since {verdict.reasons[0].partition('. ')[0]}")
-    figures, misses = (
-        {name: each.judged_by or name for name, each in env.built_task.constraints.items()},
-        verdict.misses,
-    )
-    missed = {f"miss/{name}": misses[figures[name]] for name in env.constraints() if figures[name] in misses}
-    return {"shortfall": float(verdict.shortfall), **missed}
+    found, misses = {"shortfall": verdict.shortfall}, verdict.misses
+    for name in env.constraints():
+        if (figure := env.built_task.constraints[name].judged_by or name) in misses:
+            found[f"miss/{name}"] = misses[figure]
+    return found
 
 
 @node

@@ -61,10 +61,12 @@ def tightened(aims: dict[str, float], screening: dict[str, float]) -> dict[str, 
     The miss is squared because most terms are squares of their figures. A doubt counts only where nothing is missed,
     since a miss ends the rounds that would settle it.
     """
-    misses = {key.removeprefix("miss/"): miss for key, miss in screening.items() if key != "shortfall"}
-    factors = {name: 0.8 / (1 + miss) ** 2 for name, miss in misses.items() if miss or screening["shortfall"] < 1}
-    before = {name: aims.get(name, 1.0) for name in factors}
-    return aims | {name: max(aim * factors[name], min(aim, LEAST_AIM)) for name, aim in before.items()}
+    aims = dict(aims)
+    for key, miss in screening.items():
+        if key != "shortfall" and (miss or screening["shortfall"] < 1):
+            aim = aims.get(name := key.removeprefix("miss/"), 1.0)
+            aims[name] = max(aim * (0.8 / (1 + miss) ** 2), min(aim, LEAST_AIM))
+    return aims
 
 
 def paths_in(log: str | list[str]) -> list[str]:

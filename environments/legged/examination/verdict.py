@@ -45,7 +45,7 @@ class Verdict:
     @property
     def shortfall(self) -> float:
         """By which two verdicts on one task compare: 1 or more for each missed mark, and a little for each in doubt."""
-        return sum(0.01 if each["met"] else 1 + _miss(each) for each in self._unsettled())
+        return sum((0.01 if each["met"] else 1 + _miss(each) for each in self._unsettled()), 0.0)
 
     @property
     def misses(self) -> dict[str, float]:
