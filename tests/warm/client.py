@@ -20,6 +20,7 @@ def open_files():
 
 
 def main(folder, *arguments):
+    arguments = arguments[arguments[0] == "-B" :]  # multiprocessing passes it on under PYTHONDONTWRITEBYTECODE
     words = list(arguments[arguments[0] == "-P" :])
     is_script = words[0].endswith("/start_training.py")
     if not is_script and words[:2] not in MODULES and words[-1] != "--multiprocessing-fork":
