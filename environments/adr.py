@@ -26,6 +26,7 @@ class Parameter:
     high: float
     adaptive: bool = True  # its bounds start at `nominal` and have to be earned; otherwise they are the limits
     given: bool = False  # the limits are the user's
+    harder: int = 0  # -1 or 1, if lower or higher values are known to be the harder ones
 
 
 # A boundary test is an episode that holds one parameter at one of its bounds, or a few moves beyond it.
@@ -45,7 +46,7 @@ class SamplingMix:
 
     # A test lies beyond its bound by one of these shares, and short of the limit unless the bound is there.
     ahead: tuple[float, ...] = (0.0,)
-    # These shares of episodes have their values drawn together towards the nominal ones, or towards their bounds.
+    # These shares of episodes have all their values drawn towards the nominal ones, or towards their harder bounds.
     # Independent draws never visit those corners, and yet one is the likeliest robot, and the other a worn one.
     calm_prob: float = 0.0
     harsh_prob: float = 0.0
@@ -108,7 +109,8 @@ class Randomization:
             nominal = np.array([[self.parameters[name].nominal] for name in ranges]).clip(low, high)
             calm = (kind >= test_prob) & (kind < test_prob + mix.calm_prob)
             harsh = ~calm & (kind >= max(1 - mix.harsh_prob, test_prob))
-            corner = np.where(calm, nominal, np.where(table > nominal, high, low))
+            harder = np.array([[self.parameters[name].harder] for name in ranges])
+            corner = np.where(calm, nominal, np.where(np.where(harder, harder, table - nominal) > 0, high, low))
             kept = rng.random(count)  # of each value's distance from that corner
             # Mild parameters stay varied, or a policy would learn to rely on perfect sensors where all else is calm.
             adaptive = np.array([[self.parameters[name].adaptive] for name in ranges])

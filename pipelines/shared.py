@@ -36,6 +36,12 @@ def first_controller(env: nodes.Env, budget: int, recipe: Recipe | None) -> tupl
     return teacher, nodes.distill(student, teacher, env, steps=budget * 3 // 100)
 
 
+def adaptive_actor(env: nodes.Env, **settings: Any) -> nodes.Actor:
+    """For a skill. From its history it feels its load and its motors, and so falls less than one with none."""
+    new_actor = nodes.simple_actor if nodes.has_settings("simple_actor") else nodes.history_actor
+    return new_actor(env, blindfold=True, **settings)
+
+
 def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool, **settings: Any) -> nodes.Actor:
     """Trains on with these settings while the actor is not ready, unless the user gave the budget. Returns the best."""
     if is_given or not nodes.may_train_on():

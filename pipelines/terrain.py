@@ -4,7 +4,7 @@ from typing import Any
 
 import nodes
 from environments.skills import climb, climb_with_scan
-from pipelines.shared import Gain, for_device, until_ready
+from pipelines.shared import Gain, adaptive_actor, for_device, until_ready
 
 
 def pipeline(
@@ -18,8 +18,8 @@ def pipeline(
 ) -> dict[str, float]:
     task, usual_steps = (climb_with_scan, 32_000_000) if scan else (climb, 24_000_000)
     env = nodes.quadruped(robot, engine=engine, task=task, calibration=calibration, kp=kp, kd=kd, adr="fixed")
-    new_actor = nodes.simple_actor if scan or nodes.has_settings("simple_actor") else nodes.history_actor
-    actor = new_actor(env, blindfold=True, hidden=(192, 96))
+    hidden = (192, 96)
+    actor = nodes.simple_actor(env, blindfold=True, hidden=hidden) if scan else adaptive_actor(env, hidden=hidden)
     budget = for_device(env, usual_steps) if steps is None else steps
     ppo: dict[str, Any] = {"gamma": 0.98, "gae_lambda": 0.9, "eval_interval": 400}
     if scan:  # with fewer gradient steps, or with many worn robots, its curriculum stalls below the highest steps

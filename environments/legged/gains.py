@@ -62,16 +62,16 @@ def followed(robot: Robot) -> Compensation:
 
 
 def target_range(robot: Robot) -> np.ndarray:
-    """(joints, 2): the joints' ranges, widened by twice the sag on the loaded side, within what the motors accept.
+    """(joints, 2): the joints' ranges, widened at each end by four times the sag, within what the motors accept.
 
-    A motor pushes only as hard as its target is far. Held inside its range, a soft knee cannot carry a load in a trot.
-    The controller narrows this as a joint nears its stop, which it can only do if the robot senses its joints.
+    A motor pushes only as hard as its target is far. Held inside its range, a soft knee can neither carry a load in a
+    trot nor pull its foot up in time. The controller narrows this as a joint nears its stop, which it can only do if
+    the robot senses its joints.
     """
-    reach = 2 * followed(robot).sag * ("joint_pos" in robot.sensors)
+    reach = 4 * np.abs(followed(robot).sag) * ("joint_pos" in robot.sensors)
     ranges = np.array([(joint.lower, joint.upper) for joint in robot.joints])
     accepted = np.array([(joint.target_lower, joint.target_upper) for joint in robot.joints])
-    widened = ranges + np.column_stack([np.minimum(reach, 0), np.maximum(reach, 0)])
-    return np.clip(widened, accepted[:, :1], accepted[:, 1:])
+    return np.clip(ranges + np.outer(reach, [-1, 1]), accepted[:, :1], accepted[:, 1:])
 
 
 def with_gains(robot: Robot, kp: Gain = None, kd: Gain = None, follow: bool = True) -> Robot:

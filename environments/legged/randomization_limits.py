@@ -15,7 +15,9 @@ from models.errors import InputError, unknown
 
 SIDEWAYS = ("payload_y", "imu_roll")  # they change sign in a left-right mirror
 ONE_SIDED = ("payload", "motor_strength", "delay", "armature", "joint_friction", "joint_damping")
-HARSH = ("payload", "friction", "motor_strength", "delay", "imu_delay", "armature", "joint_friction", "push")
+# Those that can defeat a controller, each with the side on which it does.
+HARSH = {"friction": -1, "motor_strength": -1}
+HARSH |= dict.fromkeys(("payload", "delay", "imu_delay", "armature", "joint_friction", "push"), 1)
 _SIGNED = ("friction_slope", "friction_bend", "friction_centre")
 DAY_TO_DAY = ("friction", "payload", "payload_x", "payload_y", "push")  # a log shows only what they were that day
 # Of a quadruped's ranges. A biped is tall for its motors, its ankles are light, and one foot must catch every slip.
@@ -70,7 +72,7 @@ def parameters_for(robot: Robot, nominal: Physics, limits: Limits, calibrated: b
         _check_limits(name, ends)
         level = level_of(nominal, name)
         parameters[name] = Parameter(level, level, level, adaptive=name not in mild)
-    return parameters
+    return {name: replace(each, harder=HARSH.get(name, 0)) for name, each in parameters.items()}
 
 
 def centred(parameters: dict[str, Parameter], nominal: Physics) -> dict[str, Parameter]:

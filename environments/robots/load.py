@@ -100,7 +100,7 @@ def _assemble(described: Description, skeleton: Skeleton, settings: RobotFile, r
     actuator = build_actuator(described, skeleton, scale, settings.actuator, reading)
     check_strength(chains, pose, scale.mass, actuator, reading)
     speeds = damped_speed(actuator, skeleton, scale, reading) if described.is_tuned else actuator.speed_limit
-    gait = build_gait(skeleton, chains, pose, scale, speeds, settings.gait, settings.commands, reading)
+    gait = build_gait(skeleton, chains, pose, scale, actuator, speeds, settings.gait, settings.commands, reading)
     mirror_joint, mirror_sign = mirror(skeleton.joints, skeleton.legs, pose)
     return Robot(
         name=name,

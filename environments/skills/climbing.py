@@ -55,11 +55,6 @@ def crouch(s: State) -> np.ndarray:
     return (terms.height_over_feet(s) / s.robot.height - 0.96) ** 2
 
 
-def off_speed(s: State) -> np.ndarray:
-    """Linear speed error. Unlike `progress`, it also penalises rushing down the stairs."""
-    return terms.speed_error(s) / s.robot.gait.command_range[0, 1]
-
-
 def roll(s: State) -> np.ndarray:
     return s.motion.gravity[:, 1] ** 2
 
@@ -105,7 +100,7 @@ def _climbing(
             "racing": replace(task.constraints["racing"], most=0.001),
             "landing": replace(task.constraints["landing"], most=landing_room * task.constraints["landing"].most),
             "progress": Reward(terms.progress, 1.0),
-            "off_speed": Reward(off_speed, -1.5),
+            "off_speed": Reward(terms.off_speed, -1.5),  # unlike `progress`, it also penalises rushing down the stairs
             "crouch": Reward(crouch, -3.0),
             "roll": Reward(roll, -2.0),
             "collision": Reward(terms.collision, -0.1),

@@ -33,8 +33,7 @@ def off_turn(s: State) -> np.ndarray:
 def lean(s: State) -> np.ndarray:
     """Like `terms.lean`, measured from the pose at the commanded height."""
     gait = s.robot.gait
-    pose = s.robot.default_pose - s.command[:, HEIGHT_OFFSET:] * gait.swing / gait.clearance
-    return (1 - s.stepping) * (np.abs(s.motion.joint_pos - pose) / gait.action_scale).mean(axis=1)
+    return terms.lean(s, s.robot.default_pose - s.command[:, HEIGHT_OFFSET:] * gait.swing / gait.clearance)
 
 
 def change_gaits(robot: Robot) -> Task:
@@ -88,8 +87,10 @@ def change_gaits(robot: Robot) -> Task:
         ),
         rewards=rewards
         | {
-            "footfalls": Reward(terms.footfalls, 6.0),
+            "footfalls": Reward(terms.footfalls, 9.0),
             "clearance": Reward(terms.clearance, -2.0),  # a bound or a pronk cannot keep `walk`'s constraint
+            "racing": replace(task.constraints["racing"], most=0.0005),  # a pronk's push-off is close to the limit
+            "off_speed": Reward(terms.off_speed, -1.5),
             "off_turn": Reward(off_turn, -1.0),
             "crouch": Reward(crouch, -4.0),
             "lean": Reward(lean, -1.0),

@@ -53,7 +53,8 @@ def sprint(robot: Robot) -> Task:
     weights |= {"effort": -0.02, "slip": -0.1}
     weights |= {"track_yaw": 1.5 * task.rewards["track_yaw"].weight, "alive": 1.2}
     rewards = {name: replace(each, weight=weights.get(name, each.weight)) for name, each in task.rewards.items()}
-    rewards["racing"] = Constraint(terms.racing, -1.0, most=0.0005, judged_by="overspeed")  # its trial allows more
+    rewards["off_speed"] = Reward(terms.off_speed, -1.0)
+    rewards["racing"] = Constraint(terms.racing, -1.0, most=0.0015, judged_by="overspeed")  # its trial allows more
 
     speed = round(0.92 * top, 1)
     marks = (
@@ -66,7 +67,7 @@ def sprint(robot: Robot) -> Task:
         task,
         command=command,
         controller=Clock(frequency_by={"forward": QUICKENING * robot.gait.frequency / top}, steers=True),
-        curriculum=Levels(lambda metrics: metrics["speed_error"] < 0.12 * top, calming=0.6, frontier=0.7, pace=0.3),
+        curriculum=Levels(lambda metrics: metrics["speed_error"] < 0.12 * top, calming=0.6, frontier=0.5, pace=0.3),
         rewards=rewards | {"track_speed": Reward(track_speed, 2.0), "progress": Reward(terms.progress, 1.0)},
         metrics={name: task.metrics[name] for name in ("speed_error", "yaw_error", "power")},
         trials={

@@ -72,6 +72,10 @@ def planted(s: State) -> np.ndarray:
     return s.motion.foot_contact & s.previous.foot_contact
 
 
+def is_grounded(s: State) -> np.ndarray:
+    return s.motion.foot_contact.any(axis=1)
+
+
 def slip_speed(s: State) -> np.ndarray:
     """The mean speed of planted feet along the ground, at their centres: rolling counts too."""
     down = planted(s)
@@ -132,6 +136,11 @@ def alive(s: State) -> np.ndarray:
 # Penalties: positive here, and given a negative weight
 
 
+def off_speed(s: State) -> np.ndarray:
+    """Linear speed error. `track_speed` is flat at large errors, so with it alone a robot may learn to mark time."""
+    return speed_error(s) / _top_speed(s)
+
+
 def bounce(s: State) -> np.ndarray:
     return (s.motion.velocity[:, 2] / natural_speed(s.robot)) ** 2
 
@@ -175,15 +184,11 @@ def effort(s: State) -> np.ndarray:
 
 
 def racing(s: State) -> np.ndarray:
-    """Joint speed above 90% of the motor's limit. It is 0 for servos, whose model enforces the limit.
-
-    The limit is taken as at least twice the trot's joint speed, or the robot would learn not to walk.
-    """
-    motors, gait = s.robot.actuator, s.robot.gait
-    if motors.kind == "servo":
+    """Joint speed above 90% of the motor's limit. It is 0 for servos, whose model enforces the limit."""
+    if s.robot.actuator.kind == "servo":
         return np.zeros(len(s.action))
-    limit = np.maximum(motors.speed_limit, 2 * np.abs(gait.swing).max() * 2 * np.pi * gait.frequency)
-    return _mean_within(s, lambda motion: np.maximum(np.abs(motion.joint_vel) * (1 / limit) - 0.9, 0).sum(axis=1))
+    share = 1 / s.robot.actuator.speed_limit
+    return _mean_within(s, lambda motion: np.maximum(np.abs(motion.joint_vel) * share - 0.9, 0).sum(axis=1))
 
 
 def slip(s: State) -> np.ndarray:
@@ -232,14 +237,18 @@ def feet_together(s: State) -> np.ndarray:
 
 
 def fidget(s: State) -> np.ndarray:
-    """Joint movement on a zero command, in action units a step."""
+    """Joint movement on a zero command, in action units a step. It counts tenfold in the air, where it is no help."""
     moved = np.abs(s.motion.joint_vel) @ (CONTROL_DT * ~s.robot.is_wheel / s.robot.gait.action_scale)
-    return (1 - s.stepping) * moved / _driven(s)
+    return (1 - s.stepping) * moved * (10 - 9 * is_grounded(s)) / _driven(s)
 
 
-def lean(s: State) -> np.ndarray:
-    """Joints away from the standing pose on a zero command, in action units: the trunk would shift over its feet."""
-    return (1 - s.stepping) * (np.abs(_bend(s)) @ (1 / s.robot.gait.action_scale)) / _driven(s)
+def lean(s: State, pose: np.ndarray | None = None) -> np.ndarray:
+    """Joints away from the standing pose on a zero command, in action units: the trunk would shift over its feet.
+
+    It is 0 in the air. To hold unloaded legs in that pose takes feedback, which shakes them under a delay.
+    """
+    away = np.abs(_bend(s) if pose is None else s.motion.joint_pos - pose) @ (1 / s.robot.gait.action_scale)
+    return (1 - s.stepping) * is_grounded(s) * away / _driven(s)
 
 
 # Terminations

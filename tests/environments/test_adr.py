@@ -5,6 +5,7 @@ import pytest
 
 from environments.adr import BOUNDARY_TEST, Bounds, Parameter, Randomization, SamplingMix, randomization
 from environments.legged.build import describe
+from environments.legged.examination.hard import hard
 from environments.legged.randomization_limits import centred, parameters_for
 from environments.physics.parameters import Physics
 from environments.physics.state import Start
@@ -116,6 +117,17 @@ def test_harsh_episodes_have_all_their_values_near_the_bounds():
     assert values["noise"].mean() == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_harsh_episodes_lie_towards_the_hard_setting_even_where_ranges_are_two_sided(calibrated):
+    nominal = Physics(delay=0.02, armature=0.02, joint_friction=0.4, motor_strength=0.8)
+    varied, worn = Randomization(parameters_for(A1, nominal, {}, calibrated)), hard(A1, nominal, calibrated)
+    values, _ = varied.draw(varied.limits, 20_000, np.random.default_rng(0), 0.0, SamplingMix(harsh_prob=1.0))
+    for name in ("delay", "armature", "joint_friction", "motor_strength", "friction"):
+        low, high = varied.limits[name]
+        share = 0.75 if getattr(worn, name) > getattr(nominal, name) else 0.25
+        assert values[name].mean() == pytest.approx(low + share * (high - low), rel=0.01)
+
+
 def test_the_a1s_default_limits_reach_the_stated_ones_and_scale_with_the_robot():
     limits = describe(A1, "mujoco", walk, adr=True).randomization.limits
     for name, least in {
@@ -206,7 +218,7 @@ def test_bad_limits_are_named(settings, message):
 
 def test_limits_lie_around_the_given_physics():
     env = describe(A1, "mujoco", walk, physics={"delay": 0.02, "friction": 0.5}, adr=True)
-    assert replace(env.randomization.parameters["delay"], high=0) == Parameter(0.02, 0.02, 0)
+    assert replace(env.randomization.parameters["delay"], high=0) == Parameter(0.02, 0.02, 0, harder=1)
     assert env.randomization.limits["friction"] == pytest.approx((0.15, 0.625))
 
 

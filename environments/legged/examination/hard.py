@@ -10,7 +10,6 @@ from environments.physics.parameters import Physics
 from environments.robots.model import Robot
 
 HARDNESS = 0.75  # the share of the way from a nominal value to its limit
-_HARD_WHEN_LOW = ("friction", "motor_strength")
 
 
 def hard(robot: Robot, nominal: Physics, calibrated: bool = False) -> Physics:
@@ -24,7 +23,7 @@ def hard(robot: Robot, nominal: Physics, calibrated: bool = False) -> Physics:
     for name, each in parameters_for(robot, nominal, {}, calibrated).items():
         if not each.adaptive or name == "imu_delay":  # which has a disturbance of its own
             continue
-        limit = each.low if name in _HARD_WHEN_LOW else each.high
+        limit = each.low if each.harder < 0 else each.high
         level = (1 - HARDNESS) * each.nominal + HARDNESS * limit
         if isinstance(by_joint := getattr(nominal, name), tuple):
             changes[name] = tuple(np.maximum(np.add(by_joint, level - each.nominal), 0).tolist())

@@ -6,7 +6,7 @@ from environments.robots.anatomy.leg_chain import LegChain
 from environments.robots.anatomy.skeleton import Skeleton
 from environments.robots.defaults.scaling import Scale, tidy
 from environments.robots.defaults.stance import swing, usual_clearance
-from environments.robots.model import Gait
+from environments.robots.model import Actuator, Gait
 from environments.robots.robot_file import CommandSettings, GaitSettings
 from environments.robots.text_files import Reading
 from environments.robots.toml_files import by_joint
@@ -14,7 +14,8 @@ from models.errors import InputError
 
 _MAX_FREQUENCY = 4.0  # Hz: a swing still lasts six steps of a 50 Hz controller
 _SWING_SPEED = 0.8  # of a motor's no-load speed
-_STRIDE_SPEED = 0.4  # likewise, for the hip in stance; it comes back faster
+_PD_SWING_SPEED = 0.55  # of a PD motor's speed limit: any faster, and it has too little torque left to land softly
+_STRIDE_SPEED = 0.4  # of the no-load speed, for the hip in stance; it comes back faster
 _ACTION_SCALE, _SIDE_ACTION_SCALE = 0.25, 0.15  # rad
 _WHEEL_ACTION_SCALE = 0.25  # of the top speed
 _ROLLING_SPEED = 0.6  # of a wheel's no-load speed
@@ -29,6 +30,7 @@ def build_gait(
     chains: list[LegChain],
     pose: np.ndarray,
     scale: Scale,
+    actuator: Actuator,
     speed_limit: np.ndarray,
     settings: GaitSettings,
     commands: CommandSettings,
@@ -40,7 +42,10 @@ def build_gait(
     frequency = settings.frequency or min(pace * scale.frequency, _MAX_FREQUENCY)
     clearance, lift = _reachable(chains, pose, settings.clearance, scale, reading)
     # Slow motors get a lower and slower step, in equal parts unless one of the two is set.
-    spare = _SWING_SPEED / np.max(2 * np.pi * frequency * np.abs(lift) / speed_limit)
+    fastest = _SWING_SPEED * speed_limit
+    if actuator.kind == "pd":
+        fastest = np.minimum(fastest, _PD_SWING_SPEED * actuator.speed_limit)
+    spare = 1 / np.max(2 * np.pi * frequency * np.abs(lift) / fastest)
     if spare < 1:
         share = spare if settings.frequency or settings.clearance else np.sqrt(spare)
         frequency *= share

@@ -148,3 +148,12 @@ def test_falls_are_in_every_attitude_alike_with_legs_that_are_within_their_limit
     lower, upper = np.array([(joint.lower, joint.upper) for joint in robot.joints]).T
     assert ((lower <= start.joint_pos) & (start.joint_pos <= upper)).all() and start.joint_pos.std(axis=0).min() > 0.2
     assert not capsules_of(robot).overlap(start.joint_pos).any()
+
+
+@pytest.mark.parametrize(("contact", "fidget", "lean"), [((0, 0, 1, 0), 0.02, 0.1), ((0, 0, 0, 0), 0.2, 0.0)])
+def test_at_rest_in_the_air_only_motion_costs_and_tenfold(contact, fidget, lean):
+    scale = A1.gait.action_scale
+    state = state_of(joint_vel=-scale, joint_pos=A1.default_pose + 0.1 * scale, foot_contact=np.array(contact, bool))
+    resting = replace(state, stepping=np.zeros(1))
+    assert (*terms.fidget(resting), *terms.lean(resting)) == pytest.approx((fidget, lean))
+    assert terms.fidget(state) == terms.lean(state) == 0

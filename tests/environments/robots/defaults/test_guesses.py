@@ -150,7 +150,7 @@ def test_slow_motors_get_a_gentler_trot_and_slower_commands(dog):
     dog.set("?1", "limit", velocity=4)
     dog.set("?2", "limit", velocity=4)
     gait = dog.load().gait
-    assert 2 * np.pi * gait.frequency * np.abs(gait.swing).max() < 4
+    assert 2 * np.pi * gait.frequency * np.abs(gait.swing).max() == pytest.approx(0.55 * 4, rel=0.1)
     assert gait.command_range[0, 1] < 0.5
 
 
