@@ -42,6 +42,11 @@ def adaptive_actor(env: nodes.Env, **settings: Any) -> nodes.Actor:
     return new_actor(env, blindfold=True, **settings)
 
 
+def more_gradient_steps(env: nodes.Env) -> dict[str, Any]:
+    """For a skill at the robot's limits. With as few as walking takes, its curriculum stalls below the top."""
+    return {"train_step_per_epoch": 2} | ({} if nodes.has_gpu(env) else {"minibatch_size": 2048})
+
+
 def until_ready(actor: nodes.Actor, env: nodes.Env, budget: int, is_given: bool, **settings: Any) -> nodes.Actor:
     """Trains on with these settings while the actor is not ready, unless the user gave the budget. Returns the best."""
     if is_given or not nodes.may_train_on():

@@ -2,7 +2,7 @@
 
 import nodes
 from environments.skills import sprint
-from pipelines.shared import Gain, adaptive_actor, for_device, until_ready
+from pipelines.shared import Gain, adaptive_actor, for_device, more_gradient_steps, until_ready
 
 
 def pipeline(
@@ -14,9 +14,9 @@ def pipeline(
     kd: Gain = None,
 ) -> dict[str, float]:
     env = nodes.quadruped(robot, engine=engine, task=sprint, calibration=calibration, kp=kp, kd=kd, adr="fixed")
-    budget = for_device(env, 11_000_000) if steps is None else steps
+    budget = for_device(env, 16_000_000) if steps is None else steps
     actor = adaptive_actor(env)
-    ppo = {"gamma": 0.97, "gae_lambda": 0.85, "eval_interval": 400}
+    ppo = {"gamma": 0.97, "gae_lambda": 0.85, "eval_interval": 400} | more_gradient_steps(env)
     actor = until_ready(nodes.train_ppo(actor, env, steps=budget, **ppo), env, budget, steps is not None, **ppo)
     nodes.export(actor, env)
     figures = nodes.evaluate(actor, env, randomized=False, level=1.0)

@@ -4,7 +4,7 @@ from typing import Any
 
 import nodes
 from environments.skills import climb, climb_with_scan
-from pipelines.shared import Gain, adaptive_actor, for_device, until_ready
+from pipelines.shared import Gain, adaptive_actor, for_device, more_gradient_steps, until_ready
 
 
 def pipeline(
@@ -22,9 +22,8 @@ def pipeline(
     actor = nodes.simple_actor(env, blindfold=True, hidden=hidden) if scan else adaptive_actor(env, hidden=hidden)
     budget = for_device(env, usual_steps) if steps is None else steps
     ppo: dict[str, Any] = {"gamma": 0.98, "gae_lambda": 0.9, "eval_interval": 400}
-    if scan:  # with fewer gradient steps, or with many worn robots, its curriculum stalls below the highest steps
-        ppo |= {"train_step_per_epoch": 2, "adr_calm_prob": 0.3, "adr_harsh_prob": 0.0}
-        ppo |= {} if nodes.has_gpu(env) else {"minibatch_size": 2048}
+    if scan:  # with many worn robots, it never reaches the highest steps
+        ppo |= more_gradient_steps(env) | {"adr_calm_prob": 0.3, "adr_harsh_prob": 0.0}
     actor = nodes.train_ppo(actor, env, steps=budget, entropy=0.003, final_entropy=0.0, **ppo)
     actor = until_ready(actor, env, budget, steps is not None, **ppo)
     nodes.export(actor, env)

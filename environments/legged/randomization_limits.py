@@ -11,6 +11,7 @@ from environments.physics.batch import ALONG_VALLEY, BY_JOINT, PhysicsBatch
 from environments.physics.parameters import GRAVITY, MAX_DELAY, MAX_IMU_DELAY, Physics
 from environments.robots.model import Robot
 from environments.tasks.disturbances import late_imu
+from environments.tasks.task import Trial
 from models.errors import InputError, unknown
 
 SIDEWAYS = ("payload_y", "imu_roll")  # they change sign in a left-right mirror
@@ -104,6 +105,16 @@ def narrowed(values: Values, randomization: Randomization, share: np.ndarray) ->
     """With the parameters that can defeat a controller brought this share of the way back to their nominal values."""
     nominal = {name: randomization.parameters[name].nominal for name in HARSH if name in values}
     return values | {name: values[name] + share * (level - values[name]) for name, level in nominal.items()}
+
+
+def as_in_trial(
+    values: Values, randomization: Randomization, trial: Trial, nominal: Physics, chosen: np.ndarray
+) -> Values:
+    """The `chosen` episodes get the trial's physics, within the limits, and nominal values of the other harsh ones."""
+    values, physics = narrowed(values, randomization, 1.0 * chosen), trial.physics_in(nominal)
+    for name in trial.physics.keys() & values.keys():
+        values[name] = np.where(chosen, np.clip(level_of(physics, name), *randomization.limits[name]), values[name])
+    return values
 
 
 def drawn_physics(nominal: PhysicsBatch, values: Values, count: int, rng: np.random.Generator) -> PhysicsBatch:

@@ -13,6 +13,7 @@ _ALL = slice(None)
 _FAR = 1e9  # rad
 # By joint, named as in `Motors`: the constants of each law, in the order of its arguments.
 TORQUE_CONSTANTS = ("kp", "kd", "limit", "droop", "headroom", "fade", "deadband", "keep", "holds")
+CURVE_CONSTANTS = ("limit", "droop", "headroom", "fade")  # those that bound the torque
 FRICTION_CONSTANTS = ("friction", "slope", "bend", "centre", "per_span", "load_share", "stiction")
 BUMPER_CONSTANTS = ("free_from", "free_to", "stiffness")
 

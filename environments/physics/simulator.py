@@ -11,7 +11,7 @@ from environments.physics.batch import PhysicsBatch
 from environments.physics.engines import open_backend
 from environments.physics.feet import Feet, by_body
 from environments.physics.grid import Grid
-from environments.physics.motors import Motors
+from environments.physics.motors import CURVE_CONSTANTS, Motors
 from environments.physics.parameters import CONTROL_DT, WIDEST, Engine, Physics, Timing
 from environments.physics.rotations import from_angles, rotate, unrotate
 from environments.physics.sensors import Imu, sense
@@ -226,7 +226,8 @@ class Simulator:
             "push_steps": physics["push_interval"] / self.timing.control_dt,
         }
         sensors = {name: physics[name] for name in ("encoder_offset", "sensor_noise")} | self._imu.fields(physics)
-        s.update(**pushes, **sensors, **self.terrain.fields(rows))
+        curves = {name: getattr(self._motors, name)[rows] for name in CURVE_CONSTANTS}
+        s.update(**pushes, **sensors, **curves, **self.terrain.fields(rows))
         self.physics.table[rows] = physics.table
 
     @cached_property

@@ -97,7 +97,7 @@ def _climbing(
         | {
             "clearance": Reward(terms.clearance, clearance),  # a riser keeps a foot low, so this is no constraint
             # Stairs need faster knees and harder landings than the flat. Held to its limits, a Go2 learns to shuffle.
-            "racing": replace(task.constraints["racing"], most=0.001),
+            "racing": replace(task.constraints["racing"], most=0.002),
             "landing": replace(task.constraints["landing"], most=landing_room * task.constraints["landing"].most),
             "progress": Reward(terms.progress, 1.0),
             "off_speed": Reward(terms.off_speed, -1.5),  # unlike `progress`, it also penalises rushing down the stairs

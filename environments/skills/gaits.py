@@ -25,11 +25,6 @@ def crouch(s: State) -> np.ndarray:
     return height_error(s) / s.robot.height
 
 
-def off_turn(s: State) -> np.ndarray:
-    """Linear yaw error. `track_yaw` is flat at large errors, so with it alone a pacing robot never learns to turn."""
-    return terms.yaw_error(s) / s.robot.gait.command_range[2, 1]
-
-
 def lean(s: State) -> np.ndarray:
     """Like `terms.lean`, measured from the pose at the commanded height."""
     gait = s.robot.gait
@@ -91,7 +86,7 @@ def change_gaits(robot: Robot) -> Task:
             "clearance": Reward(terms.clearance, -2.0),  # a bound or a pronk cannot keep `walk`'s constraint
             "racing": replace(task.constraints["racing"], most=0.0005),  # a pronk's push-off is close to the limit
             "off_speed": Reward(terms.off_speed, -1.5),
-            "off_turn": Reward(off_turn, -1.0),
+            "off_turn": Reward(terms.off_turn, -1.0),
             "crouch": Reward(crouch, -4.0),
             "lean": Reward(lean, -1.0),
         },

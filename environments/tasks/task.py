@@ -9,6 +9,7 @@ import numpy as np
 
 from environments.curriculum import Levels
 from environments.physics.feet import by_body
+from environments.physics.motors import CURVE_CONSTANTS, curve_of, share_at_speed
 from environments.physics.parameters import CONTROL_DT, Physics
 from environments.physics.rotations import rotate
 from environments.physics.shapes.capsules import capsules_of
@@ -62,6 +63,13 @@ class State:
     def target_jerk(self) -> np.ndarray:
         """(n, joints): the second difference of the last three joint targets, and 0 until there are three."""
         return self.fields["target_jerk"] if self.fields else np.zeros(self.action.shape)
+
+    def available_torque(self, motion: Motion) -> np.ndarray:
+        """(n, joints) in N·m: the most that each motor could give, at its speed and in the direction that it pushes."""
+        limit, *curve = self.robot.actuator.torque_limit, *curve_of(self.robot.actuator, 0.0)
+        if self.fields:
+            limit, *curve = (self.fields[name] for name in CURVE_CONSTANTS)
+        return limit * share_at_speed(np, motion.torque, motion.joint_vel, *curve)
 
     @cached_property
     def bodies(self) -> Bodies:
@@ -280,8 +288,8 @@ class Task:
     self_collision: bool = False
     manifest: dict[str, Any] = field(default_factory=dict)  # further entries for the export's
     variables: dict[str, Variable | Accumulator] = field(default_factory=dict)
-    # Further trials, which a task that is made from this one keeps. With one that is `lifted`, training has that too.
-    # One with no marks holds each termination to its mark in the hard setting.
+    # Further trials, which a task that is made from this one keeps. Randomised training has those that are `lifted`
+    # or delayed too. One with no marks holds each termination to its mark in the hard setting.
     disturbances: dict[str, Trial] = field(default_factory=dict)
 
     def at_its_easiest(self) -> "Task":

@@ -141,6 +141,11 @@ def off_speed(s: State) -> np.ndarray:
     return speed_error(s) / _top_speed(s)
 
 
+def off_turn(s: State) -> np.ndarray:
+    """Linear yaw error, likewise. A robot that turns with difficulty would otherwise never learn to."""
+    return yaw_error(s) / s.robot.gait.command_range[2, 1]
+
+
 def bounce(s: State) -> np.ndarray:
     return (s.motion.velocity[:, 2] / natural_speed(s.robot)) ** 2
 
@@ -189,6 +194,11 @@ def racing(s: State) -> np.ndarray:
         return np.zeros(len(s.action))
     share = 1 / s.robot.actuator.speed_limit
     return _mean_within(s, lambda motion: np.maximum(np.abs(motion.joint_vel) * share - 0.9, 0).sum(axis=1))
+
+
+def straining(s: State) -> np.ndarray:
+    """The number of motors that give over 90% of the torque that they have at their speed."""
+    return _mean_within(s, lambda motion: (np.abs(motion.torque) > 0.9 * s.available_torque(motion)).sum(axis=1))
 
 
 def slip(s: State) -> np.ndarray:

@@ -48,6 +48,7 @@ def walk(robot: Robot) -> Task:
             "energy": Constraint(terms.energy, -0.05, most=0.8 * POWER, judged_by="power"),
             "jerk": Constraint(terms.jerk, -0.01, most=0.9, judged_by="target_jerk"),  # exploration noise is in it
             "racing": Constraint(terms.racing, -2.0, most=0.0001, judged_by="overspeed"),
+            "straining": Constraint(terms.straining, -0.02, most=0.2, judged_by="torque_saturation"),
         },
         terminations={"fall": terms.fall},
         observations={
@@ -76,6 +77,9 @@ def walk(robot: Robot) -> Task:
     )
     if robot.is_wheel.any():
         return replace(_on_wheels(task), self_collision=robot.is_biped)
+    if skids:  # turning and going straight are at odds, and it would give up one of them
+        linear = {"off_speed": Reward(terms.off_speed, -2.0), "off_turn": Reward(terms.off_turn, -1.0)}
+        task = replace(task, rewards=task.rewards | linear)
     return _on_two_legs(task) if robot.is_biped else task
 
 
@@ -85,11 +89,11 @@ walk_closely = walk  # both names are public
 def vigorous(task: Task, times: float = 2.0) -> Task:
     """A task made from `walk`, which may land this many times as fast, step as high, and use as much power.
 
-    Its `energy` and `jerk` are no constraints, since it trains for harder work than it is judged on.
+    Its `energy`, `jerk` and `straining` are no constraints, since it trains for harder work than it is judged on.
     """
     eased = ("touchdown_speed", "power", "step_height")
     marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
-    plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in ("energy", "jerk")}
+    plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in ("energy", "jerk", "straining")}
     rewards = task.rewards | plain | {"landing": _landing(max(0.62 * times, 0.75) * TOUCHDOWN)}
     return replace(task, marks=tuple(marks), rewards=rewards)
 

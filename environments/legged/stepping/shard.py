@@ -11,7 +11,13 @@ from environments.adr import Given, as_columns
 from environments.base import Env, Shard, Step
 from environments.curriculum import PASSED
 from environments.legged.config import LeggedConfig
-from environments.legged.randomization_limits import drawn_physics, move_along_valley, narrowed, spread_friction_load
+from environments.legged.randomization_limits import (
+    as_in_trial,
+    drawn_physics,
+    move_along_valley,
+    narrowed,
+    spread_friction_load,
+)
 from environments.legged.stepping.origins import TerrainOrigins, field_of
 from environments.legged.stepping.step import TaskStep
 from environments.legged.stepping.tracing import untraceable
@@ -24,7 +30,7 @@ from trotline_tracer.record import Arrays, Fields, LaneRecord, Record
 
 ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that they end in batches
 FEWEST_FOR_A_POOL = 64  # robots
-LIFTED = 0.04  # the share of training episodes that are spent in the air
+REHEARSED = 0.04  # the share of training episodes that have the physics of each of `TaskStep.rehearsed`
 LIFTED_BY = 0.4  # of the standing height
 
 
@@ -71,14 +77,18 @@ class LeggedShard(Shard):
         physics = self._nominal.take(rows)
         start, fields = self._origins.draw(len(rows), env.robot)
         fields["drawn"] = np.zeros((len(rows), len(varied.parameters) if varied else 0))
+        trials = self.task_step.rehearsed
+        which = np.floor(self._rng.random(len(rows)) / REHEARSED) if trials else np.zeros(len(rows))
         if (values := as_columns(values)) and varied:
             if levels := self._task.curriculum:
                 values = narrowed(values, varied, levels.calming * fields["level"])
+            for k, trial in enumerate(trials):
+                values = as_in_trial(values, varied, trial, env.physics, which == k)
             physics = drawn_physics(physics.take(np.arange(1)), values, len(rows), self._rng)
             fields["drawn"] = varied.scaled(move_along_valley(physics, values, varied.parameters.get("motor_strength")))
             spread_friction_load(physics, self._rng)
         if self.task_step.lifts:
-            fields["is_lifted"] = is_lifted = self._rng.random(len(rows)) < LIFTED
+            fields["is_lifted"] = is_lifted = np.isin(which, [k for k, each in enumerate(trials) if each.lifted])
             drop = np.where(is_lifted, LIFTED_BY * env.robot.height, 0.0 if start.drop is None else start.drop)
             start = replace(start, drop=drop)
         self.simulator.reset(rows, start, physics)

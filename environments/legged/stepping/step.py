@@ -46,7 +46,10 @@ class TaskStep:
         self._is_floored = np.array([name not in task.constraints for name in self.rewards], bool)
         # A nominal robot is left on the ground, since its steps may be compared with a real one's.
         is_varied = env.randomization and any(low < high for low, high in env.randomization.limits.values())
-        self.lifts = bool(is_varied and not evaluation and any(each.lifted for each in task.disturbances.values()))
+        # Random draws seldom give a delay to light and frictionless joints, and yet those shake the soonest.
+        trials = task.disturbances.values() if is_varied and not evaluation else ()
+        self.rehearsed = [each for each in trials if each.lifted or each.physics.keys() & {"delay", "imu_delay"}]
+        self.lifts = any(each.lifted for each in self.rehearsed)
 
     def __call__(
         self,

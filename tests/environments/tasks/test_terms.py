@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from environments.physics.grid import Grid
+from environments.physics.parameters import Physics
 from environments.physics.rotations import from_angles
 from environments.physics.shapes.capsules import capsules_of
 from environments.physics.simulator import Simulator
@@ -157,3 +158,16 @@ def test_at_rest_in_the_air_only_motion_costs_and_tenfold(contact, fidget, lean)
     resting = replace(state, stepping=np.zeros(1))
     assert (*terms.fidget(resting), *terms.lean(resting)) == pytest.approx((fidget, lean))
     assert terms.fidget(state) == terms.lean(state) == 0
+
+
+@pytest.mark.parametrize("engine", ["mujoco", "pybullet", "compiled"])
+def test_a_motor_strains_near_the_torque_that_its_own_strength_and_speed_leave_it(engine):
+    simulator = Simulator(A1, engine, 1, np.random.default_rng(0))
+    still = np.zeros((1, 3))
+    simulator.reset(np.arange(1), Start(A1.default_pose[None], still, still), [Physics(motor_strength=0.5)])
+    speed = np.resize([0.0, 0.75, -0.75, 0.75, 0.0, 0.0], 12) * A1.actuator.speed_limit
+    torque = np.resize([0.46, 0.23, 0.44, 0.22, -0.46, 0.0], 12) * A1.actuator.torque_limit
+    state = state_of(simulator, joint_vel=speed, torque=torque)
+    shares = state.available_torque(state.motion)[0] / A1.actuator.torque_limit
+    assert shares[:6] == pytest.approx([0.5, 0.25, 0.5, 0.25, 0.5, 0.5])
+    assert terms.straining(state) == 6 and terms.straining(replace(state, fields=None)) == 0

@@ -91,6 +91,19 @@ def test_a_few_randomised_training_episodes_are_held_in_the_air_at_rest():
         assert motion.position[lifted] == pytest.approx(shard.record["origin"][lifted], abs=0.03)
 
 
+@pytest.mark.parametrize("evaluation", [False, True])
+def test_some_training_episodes_have_a_disturbances_delay_on_otherwise_nominal_joints(evaluation):
+    with shard_of(walk(A1), count=1024, evaluation=evaluation, adr=True, limits={"imu_delay": (0, 0.03)}) as shard:
+        worn = {"armature": 0.01, "delay": 0.005, "imu_delay": 0.01}
+        shard.reset(np.arange(1024), {name: np.full(1024, value) for name, value in worn.items()})
+        physics = shard.simulator.physics
+        drawn = np.column_stack([physics["armature"][:, 0], physics["delay"], physics["imu_delay"]]).round(6)
+        kinds, counts = np.unique(drawn, axis=0, return_counts=True)
+        rehearsed = [] if evaluation else [[0, 0, 0.02], [0, 0, 0.03], [0, 0.02, 0]]
+        assert kinds.tolist() == [*rehearsed, list(worn.values())] and all(20 < n < 62 for n in counts[:-1])
+        assert evaluation or ((shard.record["is_lifted"] > 0) == (drawn[:, 1] == 0.02)).all()
+
+
 def test_thrown_sticks_go_briefly_to_the_ends_of_their_ranges_and_mostly_across():
     task = walk(A1)
     with shard_of(task.in_trial("thrown_sticks"), count=256) as shard:
