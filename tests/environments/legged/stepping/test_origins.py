@@ -79,7 +79,7 @@ def test_only_frontier_episodes_are_reported_and_one_that_was_ended_never_passes
 
 
 def test_calming_narrows_only_the_harsh_parameters_by_the_level():
-    shard = shard_of(1, "fixed", 0.5, ground=None, curriculum=Levels(calming=0.6))
+    shard = shard_of(1, "fixed", 0.5, ground=None, curriculum=Levels(calming=0.6), disturbances={})
     varied = shard._env.randomization
     values = varied.draw(varied.limits, 1, np.random.default_rng(0))[0]
     shard.reset(

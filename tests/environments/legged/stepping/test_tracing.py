@@ -187,5 +187,5 @@ def test_an_episode_from_the_pool_is_whole_and_is_used_once():
         assert (s["foot_contact"].any(axis=1) != s["is_lifted"]).all()
         ground = shard.simulator.terrain.height_in(s, s["position"][:, None])[:, 0]
         np.testing.assert_allclose(s["height"], s["position"][:, 2] - ground, atol=1e-6)
-        seen += s["payload"].tolist()
+        seen += shard.simulator.physics["link_mass"][rows].tolist()
     assert len(set(seen)) == 60 and len(set(shard.record["noise_key"])) == 64

@@ -95,7 +95,8 @@ def test_a_few_randomised_training_episodes_are_held_in_the_air_at_rest():
 def test_some_training_episodes_have_a_disturbances_delay_on_otherwise_nominal_joints(evaluation):
     with shard_of(walk(A1), count=1024, evaluation=evaluation, adr=True, limits={"imu_delay": (0, 0.03)}) as shard:
         worn = {"armature": 0.01, "delay": 0.005, "imu_delay": 0.01}
-        shard.reset(np.arange(1024), {name: np.full(1024, value) for name, value in worn.items()})
+        levels = {name: each.nominal for name, each in shard._env.randomization.parameters.items()} | worn
+        shard.reset(np.arange(1024), {name: np.full(1024, level) for name, level in levels.items()})
         physics = shard.simulator.physics
         drawn = np.column_stack([physics["armature"][:, 0], physics["delay"], physics["imu_delay"]]).round(6)
         kinds, counts = np.unique(drawn, axis=0, return_counts=True)
