@@ -89,7 +89,7 @@ class Shard(ABC):
         return Outcomes.of(map(self.outcome, rows.tolist()))
 
     def scores(self, rows: np.ndarray, outcomes: Outcomes) -> np.ndarray:
-        """How well those episodes went, for domain randomisation to compare with its thresholds."""
+        """How well those episodes went, for ADR to compare with its thresholds. NaN for one that is not to count."""
         return outcomes.columns["return"]
 
     @property

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from environments.legged.gains import followed, target_range
+from environments.legged.gains import SAGS, followed, target_range
 from environments.robots.anatomy.leg_chain import frames_of
 from environments.robots.model import Robot
 from environments.tasks.controllers import Clock, Direct
@@ -12,12 +12,12 @@ from environments.tasks.task import Task
 from models.controller import ClockController, Controller, DirectController
 
 
-def controller_for(robot: Robot, task: Task) -> Controller:
+def controller_for(robot: Robot, task: Task, sags: float = SAGS) -> Controller:
     chosen, command, dt, gains = task.controller, task.command, 1 / task.control_rate, followed(robot)
     own = np.array([np.isin(range(len(robot.joints)), leg.joints) for leg in robot.legs], float)
     is_eased = [name in (*command.moves, *command.eased) for name in command.ranges]
     spans = np.array([max(high, 0) - min(low, 0) for low, high in command.ranges.values()])
-    lower, upper = target_range(robot).T
+    lower, upper = target_range(robot, sags).T
     action_scale = robot.gait.action_scale * gains.action_gain * chosen.action_scale
     signs, rolls = 1 - 4 * np.array(robot.leg_phases), ("forward", "yaw_rate") if robot.is_wheel.any() else ()
     shared = _float32(

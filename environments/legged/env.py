@@ -145,7 +145,7 @@ class LeggedEnv(LeggedConfig):
             "guessed": list(robot.actuator.guessed),
             "added_armature": self.added_armature,
             "joint_range": [(joint.lower, joint.upper) for joint in robot.joints],
-            "target_range": target_range(robot).tolist(),
+            "target_range": target_range(robot, interface.sags).tolist(),
             "joint_moves": joint_moves(robot),
             "lifting_joints": lifting_joints(robot),
         }

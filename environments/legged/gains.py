@@ -16,6 +16,7 @@ from environments.robots.model import Robot
 from models.errors import InputError
 
 Gain = float | tuple[float, ...] | None  # one for all joints, or one for each; None for the robot's own
+SAGS = 4.0  # with two, a worn Go2's knees are sent as far as they may be for a fifth of the time, and it falls
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,18 @@ def followed(robot: Robot) -> Compensation:
     return compensation(robot) if robot.gait.follows_gains else Compensation(0 * ones, ones, ones, 0.0)
 
 
-def target_range(robot: Robot) -> np.ndarray:
-    """(joints, 2): the joints' ranges, widened at each end by four times the sag, within what the motors accept.
+def target_range(robot: Robot, sags: float = SAGS) -> np.ndarray:
+    """(joints, 2): the joints' ranges, widened by this many sags on the loaded side, within what the motors accept.
 
-    A motor pushes only as hard as its target is far. Held inside its range, a soft knee can neither carry a load in a
-    trot nor pull its foot up in time. The controller narrows this as a joint nears its stop, which it can only do if
-    the robot senses its joints.
+    A motor pushes only as hard as its target is far. Held inside its range, a soft knee cannot carry a load in a trot.
+    The controller narrows this as a joint nears its stop, which it can only do if the robot senses its joints.
+    The other side stays as it is: nothing would slow a light leg on its way to that stop.
     """
-    reach = 4 * np.abs(followed(robot).sag) * ("joint_pos" in robot.sensors)
+    reach = sags * followed(robot).sag * ("joint_pos" in robot.sensors)
     ranges = np.array([(joint.lower, joint.upper) for joint in robot.joints])
     accepted = np.array([(joint.target_lower, joint.target_upper) for joint in robot.joints])
-    return np.clip(ranges + np.outer(reach, [-1, 1]), accepted[:, :1], accepted[:, 1:])
+    widened = ranges + np.column_stack([np.minimum(reach, 0), np.maximum(reach, 0)])
+    return np.clip(widened, accepted[:, :1], accepted[:, 1:])
 
 
 def with_gains(robot: Robot, kp: Gain = None, kd: Gain = None, follow: bool = True) -> Robot:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from environments.legged.controllers import controller_for
+from environments.legged.gains import SAGS
 from environments.robots.model import Robot
 from environments.tasks.controllers import Clock, Direct, Trot
 from environments.tasks.task import Command, Task
@@ -19,6 +20,7 @@ class Interface:
     controller: Controller  # built from those two, for the robot and its gains
     sensors: dict[str, dict[str, float]]  # the task's own, each with its noise, bias and delay
     manifest: dict[str, Any]  # the further entries of the task and its sensors
+    sags: float = 2.0  # as for `target_range`. One that was stored without it has this many
 
     @property
     def gait(self) -> str:
@@ -28,7 +30,10 @@ class Interface:
         return f"a {kind} of {built.frequency:.3g} Hz and {built.lift:.3g} m{slow}, with an action scale of {scale:.3g}"
 
 
-def interface_of(robot: Robot, task: Task) -> Interface:
+def interface_of(robot: Robot, task: Task, sags: float = SAGS) -> Interface:
+    if isinstance(task.controller, Direct):  # with no gait, joints come fast and close to their stops
+        sags = min(sags, 2.0)
     sensors = {name: {"noise": s.noise, "bias": s.bias, "delay": s.delay} for name, s in task.sensors.items()}
     entries = {key: value for sensor in task.sensors.values() for key, value in sensor.manifest.items()}
-    return Interface(task.command, task.controller, controller_for(robot, task), sensors, task.manifest | entries)
+    controller = controller_for(robot, task, sags)
+    return Interface(task.command, task.controller, controller, sensors, task.manifest | entries, sags)

@@ -93,7 +93,8 @@ def vigorous(task: Task, times: float = 2.0) -> Task:
     """
     eased = ("touchdown_speed", "power", "step_height")
     marks = (replace(m, most=times * m.most) if m.most and m.figure in eased else m for m in task.marks)
-    plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in ("energy", "jerk", "straining")}
+    freed = ("energy", "jerk", "straining")
+    plain = {name: Reward(r.term, r.weight) for name, r in task.rewards.items() if name in freed}
     rewards = task.rewards | plain | {"landing": _landing(max(0.62 * times, 0.75) * TOUCHDOWN)}
     return replace(task, marks=tuple(marks), rewards=rewards)
 

@@ -48,7 +48,8 @@ def upgraded_fields(kind: type, fields: dict[str, Any], version: int) -> dict[st
     if version == 1 and "interface" in kind.__dataclass_fields__ and "task" in fields:  # type: ignore[attr-defined]
         from environments.legged.interface import interface_of
 
-        return fields | {"interface": interface_of(fields["robot"], _task_in_format_1(fields["task"], fields["robot"]))}
+        task = _task_in_format_1(fields["task"], fields["robot"])
+        return fields | {"interface": interface_of(fields["robot"], task, sags=2.0)}
     return fields
 
 

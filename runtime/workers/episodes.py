@@ -85,8 +85,9 @@ class Ledger:
     def _ended(self, rows: np.ndarray, outcomes: Outcomes, scores: Callable) -> Outcomes:
         outcomes = outcomes.preceded_by({"return": self._returns[rows], "length": self._lengths[rows]})
         if (tested := self._running["bound"][rows] >= 0).any():
-            self._finished.append(tests := self._running[rows[tested]])
+            tests = self._running[rows[tested]]
             tests["score"] = scores(rows[tested], outcomes.take(tested))
+            self._finished.append(tests[~np.isnan(tests["score"])])
         if not (is_reported := np.isfinite(self._began[rows])).all():
             outcomes = outcomes.take(is_reported)
         self._unreported_began = np.append(self._unreported_began, self._began[rows[is_reported]])

@@ -144,6 +144,13 @@ def test_an_old_environment_observes_and_pays_as_it_did_when_its_task_has_grown(
     assert "racing" not in steps[0].terms  # which `walk` had not at that budget
 
 
+def test_an_old_soft_robot_keeps_the_bounds_on_its_targets(released):
+    trained = read_trained("robust", released(SECOND, "robust").parent)
+    policy, manifest = trained.env.deployment(trained.actor)
+    knee = pytest.approx([-2.70, -0.51], abs=0.01)
+    assert manifest["target_range"][2] == knee and [policy.controller.lower[2], policy.controller.upper[2]] == knee
+
+
 def test_an_old_actor_is_not_exported_with_another_gait(project, released, train_here):
     released(SECOND, "walk")
     lines = ["import nodes", "from mine import strut", "def pipeline():", "    actor = nodes.load_actor('walk')"]

@@ -30,7 +30,8 @@ from trotline_tracer.record import Arrays, Fields, LaneRecord, Record
 
 ENDING_STEPS = 25  # staggered episodes reach their time limits only this often, so that they end in batches
 FEWEST_FOR_A_POOL = 64  # robots
-REHEARSED = 0.04  # the share of training episodes that have the physics of each of `TaskStep.rehearsed`
+# The share of training episodes that have the physics of each of `TaskStep.rehearsed`, and the most for all of them.
+REHEARSED, MOST_REHEARSED = 0.04, 0.2
 LIFTED_BY = 0.4  # of the standing height
 
 
@@ -77,8 +78,9 @@ class LeggedShard(Shard):
         physics = self._nominal.take(rows)
         start, fields = self._origins.draw(len(rows), env.robot)
         fields["drawn"] = np.zeros((len(rows), len(varied.parameters) if varied else 0))
-        trials = self.task_step.rehearsed
-        which = np.floor(self._rng.random(len(rows)) / REHEARSED) if trials else np.zeros(len(rows))
+        if trials := self.task_step.rehearsed:
+            which = np.floor(self._rng.random(len(rows)) / min(REHEARSED, MOST_REHEARSED / len(trials)))
+            fields["is_rehearsed"] = which < len(trials)
         if (values := as_columns(values)) and varied:
             if levels := self._task.curriculum:
                 values = narrowed(values, varied, levels.calming * fields["level"])
@@ -165,6 +167,8 @@ class LeggedShard(Shard):
         columns = scores.columns | dict(zip(self._rates, endings.T.astype(float), strict=True))
         if "overflows" in self.record.fields and not self._evaluation:
             columns["contact_overflows"] = s["overflows"].astype(float)
+        if self.task_step.rehearsed:
+            columns["rehearsed"] = s["is_rehearsed"].astype(float)
         if not (self._origins.max_levels and (levels := self._task.curriculum)):
             return replace(scores, columns=columns)
         passed = ~endings.any(axis=1) & (levels.passed(columns) if levels.passed else True)
@@ -177,7 +181,7 @@ class LeggedShard(Shard):
         copes = ~np.any([np.zeros(len(rows)), *(outcomes.columns[name] for name in self._rates)], axis=0)
         if self._task.success:  # the user's function takes one episode at a time
             copes[copes] = [self._task.success(outcome) for outcome in outcomes.take(copes)]
-        return copes
+        return np.where(outcomes.columns.get("rehearsed", 0), np.nan, copes)  # those lost the value under test
 
     def retune(self, env: Env) -> None:
         self._take(cast(LeggedConfig, env))

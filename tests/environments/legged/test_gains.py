@@ -10,6 +10,7 @@ from environments.legged.controllers import controller_for
 from environments.legged.gains import compensation, target_range, with_gains
 from environments.physics.simulator import Simulator
 from environments.robots.load import load_robot
+from environments.skills import get_up
 from environments.tasks import Clock, Direct, Trot, terms, walk
 from models.actor import new_actor, visible_groups
 from models.backends.ops import NUMPY
@@ -39,11 +40,11 @@ def test_nothing_changes_at_the_guessed_stiffness_or_above(kp):
     np.testing.assert_equal(vars(followed), vars(plain))
 
 
-def pushed(robot, angles, chosen, action=4.0):
+def pushed(robot, angles, chosen):
     """The first targets of a controller whose actor pushes as hard as it may, with its joints at these angles."""
     controller, rows = controller_for(robot, replace(walk(robot), controller=chosen)), len(angles)
     state, command = np.zeros((rows, controller.state_size), np.float32), np.zeros((rows, 3), np.float32)
-    return controller.drive(NUMPY, np.full((rows, 12), action), command, state, np.float32(angles))[0]
+    return controller.drive(NUMPY, np.full((rows, 12), 4.0), command, state, np.float32(angles))[0]
 
 
 @pytest.mark.parametrize("chosen", [Trot(), Clock(), Direct()])
@@ -51,12 +52,6 @@ def test_a_soft_knee_is_sent_no_further_past_its_stop_than_it_is_short_of_it(cho
     stop, angles = A1.joints[2].upper, np.tile(A1.default_pose, (3, 1))
     angles[:, 2] = stop - 0.25, stop, stop + 0.1
     assert pushed(with_gains(A1, 12.0, 0.8), angles, chosen)[:, 2] == pytest.approx([stop + 0.25, stop, stop])
-
-
-def test_a_soft_knee_is_held_off_its_other_stop_in_the_same_way():
-    stop, angles = A1.joints[2].lower, np.tile(A1.default_pose, (3, 1))
-    angles[:, 2] = stop + 0.1, stop, stop - 0.1
-    assert pushed(with_gains(A1, 12.0, 0.8), angles, Trot(), -8.0)[:, 2] == pytest.approx([stop - 0.1, stop, stop])
 
 
 def test_a_robot_that_cannot_sense_its_joints_aims_past_no_stop():
@@ -75,12 +70,13 @@ def test_training_sends_the_bounded_targets():
         assert shard.sent(actions)[0, [2, 5]] == pytest.approx(np.maximum(2 * stop - knees, stop), abs=1e-5)
 
 
-def test_a_soft_knee_may_be_sent_past_its_stop_by_twice_its_sag():
+def test_a_soft_knee_may_be_sent_past_its_stop_by_four_sags_or_without_a_gait_by_two():
     soft = with_gains(A1, 12.0, 0.8)
     controller, knee = controller_for(soft, walk(soft)), A1.joints[2]
     sag = controller.default_pose[2] - A1.default_pose[2]
     assert sag > 0.3
-    assert (controller.lower[2], controller.upper[2]) == pytest.approx((knee.lower - 4 * sag, knee.upper + 4 * sag))
+    assert (controller.lower[2], controller.upper[2]) == pytest.approx((knee.lower, knee.upper + 4 * sag))
+    assert describe(soft, "mujoco", get_up).interface.controller.upper[2] == pytest.approx(knee.upper + 2 * sag)
     assert pushed(soft, [A1.default_pose], Trot())[0, 2] > knee.upper + 0.5
 
 

@@ -11,7 +11,7 @@ from environments.physics.rotations import from_angles
 from environments.physics.shapes.capsules import capsules_of
 from environments.physics.simulator import Simulator
 from environments.robots.load import load_robot
-from environments.tasks import Start, State, fallen_start, sensors, terms
+from environments.tasks import Start, State, fallen_start, sensors, terms, walk
 
 A1 = load_robot("a1")
 WEIGHT = 9.81 * A1.mass
@@ -171,3 +171,10 @@ def test_a_motor_strains_near_the_torque_that_its_own_strength_and_speed_leave_i
     shares = state.available_torque(state.motion)[0] / A1.actuator.torque_limit
     assert shares[:6] == pytest.approx([0.5, 0.25, 0.5, 0.25, 0.5, 0.5])
     assert terms.straining(state) == 6 and terms.straining(replace(state, fields=None)) == 0
+
+
+def test_the_linear_errors_are_shares_of_the_top_commands_and_a_robot_that_skids_pays_them():
+    state = state_of(command=(0.5, 0.3, -0.5), velocity=(0.1, 0.0, 9.0), gyro=(9.0, 9.0, 0.25))
+    assert (*terms.off_speed(state), *terms.off_turn(state)) == pytest.approx((0.5, 0.75))
+    skids = replace(A1, gait=replace(A1.gait, command_range=A1.gait.command_range * [[1], [0], [1]]))
+    assert walk(skids).rewards.keys() - walk(A1).rewards.keys() == {"off_speed", "off_turn"}

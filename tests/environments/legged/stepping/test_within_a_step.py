@@ -14,8 +14,9 @@ from environments.physics.motors import curve_of, share_at_speed
 from environments.physics.parameters import ENGINES, Physics
 from environments.physics.simulator import Simulator
 from environments.robots.load import load_robot
-from environments.tasks import Command, Metric, Start, Task, terms, walk
+from environments.tasks import Command, Metric, Start, Task, Trial, terms, walk
 from models.backends.ops import NUMPY
+from runtime.workers.episodes import Episodes
 
 A1 = load_robot("a1")
 STILL = np.zeros((1, 12), np.float32)
@@ -103,6 +104,17 @@ def test_some_training_episodes_have_a_disturbances_delay_on_otherwise_nominal_j
         rehearsed = [] if evaluation else [[0, 0, 0.02], [0, 0, 0.03], [0, 0.02, 0]]
         assert kinds.tolist() == [*rehearsed, list(worn.values())] and all(20 < n < 62 for n in counts[:-1])
         assert evaluation or ((shard.record["is_lifted"] > 0) == (drawn[:, 1] == 0.02)).all()
+
+
+def test_however_many_disturbances_there_are_a_fifth_rehearse_them_and_none_of_those_tests_a_bound():
+    task = walk(A1)
+    many = {f"late_{k}": Trial((), physics={"delay": 0.001 * k}) for k in range(30)}
+    env = describe(A1, "compiled", lambda _: replace(task, seconds=0.08, disturbances=many), adr=True)
+    episodes = Episodes(env, 1024, np.random.default_rng(0), evaluation=False, test_prob=1.0)
+    rehearsed = int(episodes.shard.record["is_rehearsed"].sum())
+    for _ in range(2):
+        episodes.step(STILL.repeat(1024, axis=0))
+    assert 170 < rehearsed < 240 and len(episodes.take_tests()[0]) == 1024 - rehearsed
 
 
 def test_thrown_sticks_go_briefly_to_the_ends_of_their_ranges_and_mostly_across():
