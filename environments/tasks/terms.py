@@ -73,7 +73,7 @@ def planted(s: State) -> np.ndarray:
 
 
 def is_grounded(s: State) -> np.ndarray:
-    return s.motion.foot_contact.any(axis=1)
+    return s.motion.foot_contact.sum(axis=1) > 0
 
 
 def slip_speed(s: State) -> np.ndarray:

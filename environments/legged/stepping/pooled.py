@@ -13,7 +13,8 @@ from trotline_tracer.arrays import look_up
 from trotline_tracer.jit import Symbols, Trace
 from trotline_tracer.record import Arrays, LaneRecord
 
-_OF_OUTCOMES = ("totals", "endings", "overflows", "at_frontier", "terrain_type")  # the fields that outcomes need
+# The fields that outcomes need.
+_OF_OUTCOMES = ("totals", "endings", "overflows", "at_frontier", "terrain_type", "is_rehearsed")
 
 
 class PooledStep:

@@ -78,9 +78,10 @@ class LeggedShard(Shard):
         physics = self._nominal.take(rows)
         start, fields = self._origins.draw(len(rows), env.robot)
         fields["drawn"] = np.zeros((len(rows), len(varied.parameters) if varied else 0))
-        if trials := self.task_step.rehearsed:
+        trials, which = self.task_step.rehearsed, np.zeros(len(rows))
+        if trials:
             which = np.floor(self._rng.random(len(rows)) / min(REHEARSED, MOST_REHEARSED / len(trials)))
-            fields["is_rehearsed"] = which < len(trials)
+        fields["is_rehearsed"] = which < len(trials)
         if (values := as_columns(values)) and varied:
             if levels := self._task.curriculum:
                 values = narrowed(values, varied, levels.calming * fields["level"])

@@ -45,7 +45,8 @@ def test_a_calibration_gives_back_what_was_written_and_the_walking_robot_leaves_
 
 
 def test_the_valley_opens_with_the_motors_strength_and_keeps_the_ratio_that_the_log_showed(a1):
-    env = with_physics(describe(a1.robot, "compiled", walk, adr=True), Physics(valley=1.25, joint_friction=0.5))
+    env = describe(a1.robot, "compiled", lambda robot: replace(walk(robot), disturbances={}), adr=True)
+    env = with_physics(env, Physics(valley=1.25, joint_friction=0.5))
     shard = Episodes(env, 5, np.random.default_rng(0), evaluation=False).shard
     strengths = np.array([0.85, 0.925, 0.9625, 1.0, 1.15])  # the limits are 0.85 and 1.15
     shard.reset(
