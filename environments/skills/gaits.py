@@ -82,7 +82,7 @@ def change_gaits(robot: Robot) -> Task:
         ),
         rewards=rewards
         | {
-            "footfalls": Reward(terms.footfalls, 9.0),
+            "footfalls": Reward(terms.footfalls, 6.0),
             "clearance": Reward(terms.clearance, -2.0),  # a bound or a pronk cannot keep `walk`'s constraint
             "racing": replace(task.constraints["racing"], most=0.0005),  # a pronk's push-off is close to the limit
             "off_speed": Reward(terms.off_speed, -1.5),
