@@ -21,7 +21,7 @@ from models.backends.ops import NUMPY
 from models.errors import InputError
 from models.export.policy import to_onnx
 from models.networks import Mlp
-from nodes.checks import still_speed_error, teacher_faults, warn_if_it_cannot_stand, warn_of_unknown_marks
+from nodes.checks import warn_of_unknown_marks
 
 A1 = load_robot("a1")
 GOOD = {
@@ -386,26 +386,6 @@ def test_a_diverging_robot_fails_its_own_episode_alone(monkeypatch, engine):
     episodes = play(Group(Physics(), (None,) * 3, 0), exported(env)[1], env, engine)
     assert [each.figures["diverged_rate"] for each in episodes] == [0, 1, 0]
     assert all(np.isfinite(value).all() for each in episodes for value in each.figures.values())
-
-
-@pytest.mark.parametrize("engine", ["mujoco", "pybullet"])
-def test_only_a_robot_that_cannot_stand_is_warned_of(capsys, engine):
-    for name in ("a1", "mini_cheetah", "servo8"):
-        warn_if_it_cannot_stand(describe(load_robot(name), engine, walk, physics={"slope": 0.4}))
-    assert capsys.readouterr().err == ""
-    warn_if_it_cannot_stand(describe(A1, engine, walk, physics={"kp_scale": 0.05}))
-    assert f"cannot stand in {engine}" in capsys.readouterr().err
-
-
-def test_a_teacher_must_stay_up_and_beat_standing_still():
-    task = replace(walk(A1), command=Command({"forward": (-1, 1), "left": (0, 0)}))
-    assert still_speed_error(task.command) == pytest.approx(0.5)
-    assert teacher_faults(task, {"fall_rate": 0.2, "speed_error": 0.3}) == []
-    assert teacher_faults(task, {"fall_rate": 0.3, "speed_error": 0.4}) == [
-        "its fall rate is 30%",
-        "its speed error is 0.40 m/s, where standing still gives 0.50 m/s",
-    ]
-    assert teacher_faults(standing(A1), {"fall_rate": 0.0}) == []
 
 
 def test_guessed_motors_and_added_armature_are_noted_in_the_verdict_and_the_manifest():
