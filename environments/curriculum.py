@@ -67,6 +67,24 @@ class Levels:
         if not (self.frontier > 0 and 0 < self.pace < np.inf):
             raise InputError("the curriculum would never move: its `frontier` and its `pace` must be above 0.")
 
+    @property
+    def reads_metrics(self) -> bool:
+        return self.passed is not None
+
+    def tracker(self, robots: Mapping[str, float], earned: Mapping[str, float]) -> Curriculum:
+        """The trainer's half. `robots` is by terrain type."""
+        return LevelCurriculum(self, robots, earned)
+
+    def drawn(
+        self, reached: Mapping[str, float], kinds: Sequence[str], kind: np.ndarray, rng: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        """The fields of new episodes, each of this `kind`. Outside a training, nothing is `reached`."""
+        if not reached:
+            return {"level": rng.random(len(kind))}
+        highest = np.array([reached.get(name, 0.0) for name in kinds])[kind]
+        level = np.clip(self.draw(highest, rng), 0, 1)
+        return {"level": level, "at_frontier": level >= highest}
+
     def draw(self, reach: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A level for each new episode, given its terrain type's reach. Those at the reach go to `advance`."""
         kind, share = rng.random((2, len(reach)))
@@ -78,8 +96,6 @@ class Levels:
 
 
 class LevelCurriculum(Curriculum):
-    """The trainer's half of `Levels`. `robots` is by terrain type."""
-
     def __init__(self, levels: Levels, robots: Mapping[str, float], earned: Mapping[str, float]) -> None:
         self._levels, self._robots = levels, robots
         self._max_levels = {kind: earned.get(kind, 0.0) for kind in robots}
@@ -105,3 +121,65 @@ class LevelCurriculum(Curriculum):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._max_levels = dict(state)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Starts(Levels):
+    """An episode's level is how far along a clip it begins. Training draws more of those just before recent failures.
+
+    Outside a training, every episode begins at 0.
+    """
+
+    bins: int
+    where: str  # the metric that says at which level an episode ended
+    first: float = 0.12  # the share that begin at 0
+    uniform: float = 0.5  # of the others, the share that begin anywhere
+
+    @property
+    def reads_metrics(self) -> bool:
+        return True
+
+    def tracker(self, robots: Mapping[str, float], earned: Mapping[str, float]) -> Curriculum:
+        return StartCurriculum(self, earned)
+
+    def drawn(
+        self, reached: Mapping[str, float], kinds: Sequence[str], kind: np.ndarray, rng: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        if not reached:
+            return {}
+        failures, count = self.failures_in(reached) + 1e-6, len(kind)
+        chosen = rng.choice(
+            self.bins, count, p=self.uniform / self.bins + (1 - self.uniform) * failures / failures.sum()
+        )
+        level = (chosen + rng.random(count)) / self.bins * (rng.random(count) >= self.first)
+        return {"level": level, "at_frontier": np.ones(count)}
+
+    def failures_in(self, reached: Mapping[str, float]) -> np.ndarray:
+        return np.array([reached.get(f"start/{number}", 0.0) for number in range(self.bins)])
+
+
+class StartCurriculum(Curriculum):
+    """It counts each failure in its own bin and the two before, and forgets the counts over `MEMORY` updates."""
+
+    MEMORY = 30
+
+    def __init__(self, starts: Starts, earned: Mapping[str, float]) -> None:
+        self._starts, self._failures = starts, starts.failures_in(earned)
+
+    def report(self, feedback: Feedback) -> None:
+        outcomes, bins = feedback.outcomes, self._starts.bins
+        ends = outcomes.values(self._starts.where)[outcomes.values(PASSED.format("all")) == 0]
+        counts, _ = np.histogram(ends, bins, (0.0, 1.0))
+        self._failures = self._failures + (np.convolve(counts, np.ones(3))[2:] - self._failures) / self.MEMORY
+
+    def reached(self) -> dict[str, Any]:
+        return {"levels": self.state()}
+
+    def scalars(self) -> dict[str, float]:
+        return {"level/hardest_start": (float(self._failures.argmax()) + 0.5) / self._starts.bins}
+
+    def state(self) -> dict[str, Any]:
+        return {f"start/{number}": count for number, count in enumerate(self._failures.tolist())}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._failures = self._starts.failures_in(state)

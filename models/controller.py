@@ -64,11 +64,12 @@ class Controller:
         """As the actor sees them."""
         return joint_pos if self.holds is None else joint_pos * self.holds
 
-    def observe(self, xp: Ops, command: Tensor, state: Tensor) -> dict[str, Tensor]:
-        """The observation groups that come from the controller."""
+    def observe(self, xp: Ops, command: Tensor, state: Tensor, joint_pos: Tensor = None) -> dict[str, Tensor]:
+        """The observation groups that come from the controller, or through it."""
+        seen = {} if joint_pos is None else {"joint_pos": self.angles(joint_pos)}
         command = self.eased(xp, command, state)
         asked = command if self.steer is None else command + self._owed(state) @ (STEERING_GAIN * self.steer)
-        return {"command": asked, **self._clock(xp, command, state), "last_action": self.last_action(state)}
+        return seen | {"command": asked, **self._clock(xp, command, state), "last_action": self.last_action(state)}
 
     def drive(
         self,

@@ -13,7 +13,7 @@ from nodes.actors import (
     save_actor,
     simple_actor,
 )
-from nodes.envs import game_env, gym_env, legged_robot, quadruped, with_gains
+from nodes.envs import game_env, gym_env, legged_robot, motion, quadruped, with_gains
 from nodes.real_to_sim import (
     create_disc,
     fit_simulator,
@@ -58,6 +58,7 @@ __all__ = [
     "lstm_actor",
     "may_train_on",
     "mixture_actor",
+    "motion",
     "node",
     "quadruped",
     "remembered",

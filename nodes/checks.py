@@ -14,7 +14,7 @@ from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import Engine
 from environments.physics.simulator import Simulator
 from environments.physics.state import Start
-from environments.tasks.task import Command, Task
+from environments.tasks import Command, Follow, Task, walk
 from models.actor import Actor
 from runtime import console
 from runtime.learning import evaluation
@@ -36,7 +36,10 @@ def warn_if_it_cannot_stand(env: LeggedEnv) -> None:
         Simulator(robot, engine, 1, np.random.default_rng(0), control_rate=env.spaces.control_rate)
     ) as simulator:
         simulator.reset(np.arange(1), Start(robot.default_pose[None], np.zeros((1, 3)), np.zeros((1, 3))), [calm])
-        stands, report = standing.stand(simulator, robot, env.built_task, _STAND_SECONDS)
+        task = (
+            walk(robot) if isinstance(env.interface.chosen, Follow) else env.built_task
+        )  # a clip does not stand still
+        stands, report = standing.stand(simulator, robot, task, _STAND_SECONDS)
     if not stands:
         console.warn(
             f"{robot.name} cannot stand in {engine}, so training is likely to fail. It should be "

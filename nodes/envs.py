@@ -13,6 +13,7 @@ from environments.games import game, players
 from environments.gym import env as gym_envs
 from environments.legged import build, gains
 from environments.legged.env import LeggedEnv
+from environments.motions.clip import Clip, JointOrder, QuaternionOrder, UpAxis
 from environments.physics.parameters import Engine, Physics
 from environments.tasks import Robot, Task, walk
 from environments.tasks.height_images import images_of
@@ -41,6 +42,7 @@ def legged_robot(
     kp: Stiffness = None,
     kd: Damping = None,
     follow_gains: bool = True,
+    drive: tuple[str, ...] | None = None,
 ) -> Env:
     """A legged robot with a task to do.
 
@@ -48,11 +50,11 @@ def legged_robot(
     `physics` sets physical parameters, and `calibration` is a `calibration.json` for this robot.
     `adr` randomises the physics, within ranges that adapt (True) or "fixed" ones; `limits` changes how far.
     `kp` and `kd` are the gains to walk with, in place of the robot's or the calibration's. With `follow_gains` the
-    controller makes up for soft ones.
+    controller makes up for soft ones. `drive` has names or patterns of joints for the policy to move, beside the legs'.
     """
     from environments.robots.load import BUILT_IN, read_robot  # workers import this file, and need no URDF reader
 
-    model, files = read_robot(robot)
+    model, files = read_robot(robot, drive or ())
     if robot not in BUILT_IN:  # those files are not the user's to mend, and move with the installation
         for file in files:
             context().track(file)
@@ -77,6 +79,33 @@ def legged_robot(
 
 
 quadruped = alias(legged_robot, "quadruped")  # the built-in pipelines use this name, which their settings begin with
+
+
+@node
+def motion(
+    file: str | Path,
+    robot: str | Path = "a1",
+    *,
+    fps: Positive | None = None,
+    start: NonNegative = 0.0,
+    end: Positive | None = None,
+    loop: bool | None = None,
+    quaternion: QuaternionOrder | None = None,
+    up: UpAxis | None = None,
+    joint_order: JointOrder | None = None,
+) -> Clip:
+    """A motion clip from `start` to `end` seconds, read for this robot and mended.
+
+    Settings that are unset come from the file, or from the evidence of its motion.
+    """
+    from environments.motions.load import load_clip
+
+    conventions: dict[str, Any] = {"quaternion": quaternion, "up": up, "joint_order": joint_order}
+    clip, _ = load_clip(file, robot, fps, start=start, end=end, loop=loop, **conventions)
+    context().track(Path(file).expanduser())
+    for note in clip.notes:
+        console.say(f"{clip.name}: {note}")
+    return clip
 
 
 @node

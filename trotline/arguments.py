@@ -22,6 +22,20 @@ def add_web(parser: argparse.ArgumentParser, about: str) -> None:
     parser.add_argument("--port", type=natural, metavar="N", help="for --web (default: the first free one from 8080)")
 
 
+def add_video(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--video", type=Path, metavar="FILE", help="write an .mp4, a .gif or a .webp, which needs no screen")
+    add("--size", type=_size, default="640x400", metavar="WxH", help="in pixels (default: %(default)s)")
+    add("--overwrite", action="store_true", help="replace the video if it exists")
+
+
+def _size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().partition("x")
+    if not all(side.isdecimal() and 64 <= int(side) <= 4096 for side in (width, height)):
+        raise argparse.ArgumentTypeError(f"{text!r} is no size. Write it like 640x400, with sides from 64 to 4096.")
+    return int(width), int(height)
+
+
 def seconds(text: str) -> float:
     """A duration: `90`, `90s`, `15m`, `2h` or `1:30:00`."""
     try:

@@ -46,6 +46,7 @@ def _dispatch(words: list[str]) -> int:
         examine,
         league,
         log,
+        motion,
         play_and_eval,
         replay,
         report,
@@ -60,7 +61,7 @@ def _dispatch(words: list[str]) -> int:
     commands.add_parser("train", help="run a pipeline, as start_training.py does")
     commands.add_parser("run", help="launch mpiexec, and resume after a crash or a stall")
     commands.add_parser("sweep", help="run a pipeline over seeds and settings, and compare them")
-    for tools in (runs, league, play_and_eval, examine, report, robot, log, replay, simulate, stress, doctor):
+    for tools in (runs, league, play_and_eval, examine, report, robot, motion, log, replay, simulate, stress, doctor):
         tools.register(commands)
     arguments, rest = parser.parse_known_args(words)
     if "assignments" in arguments and not any(word.startswith("-") for word in rest):

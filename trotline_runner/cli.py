@@ -7,6 +7,7 @@
     python runner.py sweep  ROBOT --sweep a1_sweep.csv      on a hanging robot, for `calibrate`
     python runner.py policy ROBOT --command 0.3 0 0 --seconds 10
     python runner.py policy ROBOT --getup ../getup_export   get up after a fall, and go on
+    python runner.py policy ROBOT --then ../walk_export     play a clip, and then walk
 
 ROBOT is one of
     unitree_go2 --option interface=eth0
@@ -54,6 +55,11 @@ def main(words: list[str] | None = None) -> int:
         if getup:
             Recovery.check(getup, policy)
             print(f"The get-up policy fits it, and is within {getup.errors.max():.0e} rad of its own.")
+        then = Policy(args.then) if args.then else None
+        if then:
+            if not policy.motion_seconds or then.motion_seconds or then.recovers:
+                raise Refused("--then takes a walking controller's export, to follow the export of an `imitate` run.")
+            then.check_fits(policy)
         if args.mode == "check":
             return 0
         if "wheel_joints" in policy.manifest:
@@ -61,7 +67,7 @@ def main(words: list[str] | None = None) -> int:
                 "this robot's wheels take a speed, and the runner sends and guards only angles. "
                 "Run policy.onnx from your own program."
             )
-        return guide(args, policy) if args.mode in ("wiring", "zeros") else drive(args, policy, getup)
+        return guide(args, policy) if args.mode in ("wiring", "zeros") else drive(args, policy, getup, then)
     except KeyboardInterrupt:
         show("Stopped on request.")
         return 0
@@ -76,18 +82,24 @@ def guide(args: argparse.Namespace, policy: Policy) -> int:
     if args.mode == "zeros" and str(args.robot) == "unitree_go2":
         raise Refused("a Go2 keeps its own zeros. Unitree's app sets them.")
     with ExitStack() as stack:
-        checks = Guide(link_to(connect(args, policy, stack), policy, None, max(args.patience, 1.0)), policy.manifest)
+        checks = Guide(link_to(connect(args, policy, stack), [policy], max(args.patience, 1.0)), policy.manifest)
         if args.mode == "wiring":
             return 0 if checks.check_wiring() else 1
         checks.find_zeros()
     return 0
 
 
-def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None) -> int:
-    manifest, commands = policy.manifest, Commands(policy.manifest)
+def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None, then: Policy | None = None) -> int:
+    manifest, commands, policies = (
+        policy.manifest,
+        Commands((then or policy).manifest),
+        [*filter(None, (getup, policy, then))],
+    )
     first = commands.first(args.command, args.preset, args.set)
     objections = [policy.objection] if args.mode == "policy" and policy.objection else []
-    objections += [f"--getup: {getup.objection}"] if getup and getup.objection else []
+    objections += [
+        f"--{k}: {each.objection}" for k, each in (("getup", getup), ("then", then)) if each and each.objection
+    ]
     if objections and not (args.force or args.dry_run):
         raise Refused("\n".join([*objections, "Train it further, or add --force to run it all the same."]))
     for objection in objections:
@@ -97,11 +109,11 @@ def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None) -> int
     still = manifest["control_dt"], np.array([manifest["standing_target"]])
     dt, poses = read_sweep(args.sweep, manifest) if args.mode == "sweep" else still
     hottest = args.temperature_limit or HOTTEST[manifest["actuator"]]
-    steepest = args.max_tilt or manifest.get("max_tilt", STEEPEST)
+    steepest = args.max_tilt or max(each.manifest.get("max_tilt", STEEPEST) for each in (policy, then or policy))
     guard = Guard(manifest, Limits(steepest, hottest, args.battery_limit, args.voltage_limit), args.gains, dt)
 
     with ExitStack() as stack:
-        log = Log(args.log, manifest, args.gains, "unsent" if args.dry_run else "target")
+        log = Log(args.log, (then or policy).manifest, args.gains, "unsent" if args.dry_run else "target")
         stack.callback(log.close)
         recovery = recovery_for(args, policy, getup, stack)
         pads: list[Gamepad] = []
@@ -116,7 +128,7 @@ def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None) -> int
         if isinstance(robot, Driver) and not args.dry_run:
             if objection := robot.objection(args.gains):
                 raise Refused(objection)
-            guessed = [each for one in (policy, getup) if one for each in one.manifest.get("guessed", ())]
+            guessed = [each for one in policies for each in one.manifest.get("guessed", ())]
             if guessed and args.mode == "policy" and not args.force:
                 raise Refused(
                     f"this controller trained on a guess at the motors' {guessed[0].replace('_', ' ')}. Give the real "
@@ -138,8 +150,8 @@ def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None) -> int
         console = Background(show)
         stack.callback(console.close)
         with damping(robot, operator, args.dry_run, console.put):
-            link = link_to(robot, policy, getup, args.patience)
-            run = Run(plan, link, policy, guard, operator, log, console.put, recovery)
+            link = link_to(robot, policies, args.patience)
+            run = Run(plan, link, policy, guard, operator, log, console.put, recovery, then)
             run.play()
 
     for each in (log, recovery.log) if recovery else (log,):
@@ -169,8 +181,9 @@ def connect(args: argparse.Namespace, policy: Policy, stack: ExitStack) -> Robot
     return robot
 
 
-def link_to(robot: Robot, policy: Policy, getup: Policy | None, patience: float) -> Link:
-    return Link(robot, policy.manifest["joint_names"], {**(getup.sizes if getup else {}), **policy.sizes}, patience)
+def link_to(robot: Robot, policies: list[Policy], patience: float) -> Link:
+    sizes = {name: size for each in policies for name, size in each.sizes.items()}
+    return Link(robot, policies[0].manifest["joint_names"], sizes, patience)
 
 
 def parse(words: list[str] | None) -> argparse.Namespace:
@@ -187,6 +200,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--getup", type=Path, metavar="EXPORT_FOLDER", help="a get-up policy, which takes over after a fall")
     add("--getup-attempts", type=int, default=3, metavar="N", help="the most in a row; default: 3")
     add("--getup-seconds", type=float, default=8.0, metavar="SECONDS", help="the most for each attempt; default: 8")
+    add("--then", type=Path, metavar="EXPORT_FOLDER", help="a walking controller, which takes over after a clip")
     add("--seconds", type=float, default=np.inf, help="default: until stopped, or to the sweep's end")
     add("--gains", type=float, default=1.0, help="the share of the manifest's kp and kd to use; default: 1")
     add("--max-tilt", type=float, help="in degrees; default: the manifest's max_tilt, or 45")
@@ -203,8 +217,8 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     add("--battery-limit", type=float, default=10.0, metavar="PERCENT", help="lie down below it; default: 10")
     add("--voltage-limit", type=float, default=0.0, metavar="VOLTS", help="lie down below it; default: none")
     args = parser.parse_args(words)
-    if args.getup and args.mode not in ("check", "policy"):
-        parser.error("only check and policy take --getup")
+    if (args.getup or args.then) and args.mode not in ("check", "policy"):
+        parser.error(f"only check and policy take {'--getup' if args.getup else '--then'}")
     if (args.robot is None) != (args.mode == "check") or (args.sweep is None) == (args.mode == "sweep"):
         parser.error("every mode but check takes a robot, and sweep alone takes --sweep")
     for name, most in {

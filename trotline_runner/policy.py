@@ -70,7 +70,7 @@ class Policy:
                 raise ValueError("the manifest and the test vectors are of different actors")
             inputs = {name: vectors[f"input.{name}"] for name in manifest["inputs"] if name != "state"}
             steps, rows, _ = (expected := vectors["output.joint_target"]).shape
-            self.state = np.zeros((rows, manifest["state_size"]))
+            self.state, self.steps = np.zeros((rows, manifest["state_size"])), 0
             self.errors = np.abs([self({k: v[step] for k, v in inputs.items()}) for step in range(steps)] - expected)
             if not (self.errors <= vectors["tolerance"]).all():
                 raise ValueError(f"policy.onnx misses its test vectors by {self.errors.max():.2g} rad")
@@ -78,17 +78,40 @@ class Policy:
             raise Refused(f"cannot use {folder}: {error}. Copy the whole export folder again.") from None
         self.sizes = {name: values.shape[-1] for name, values in inputs.items()}
         self.recovers = bool(manifest.get("recovers"))  # whether it is a get-up policy
+        self.motion_seconds: float = manifest.get("motion_seconds", 0.0)  # of its clip, if it plays one
         self.reset()
 
     def reset(self) -> None:
-        self.state = np.zeros((1, self.manifest["state_size"]))
+        self.state, self.steps = np.zeros((1, self.manifest["state_size"])), 0
 
     def __call__(self, readings: dict[str, np.ndarray]) -> np.ndarray:
         """The next joint targets, (rows, joints)."""
         given = {**readings, "state": self.state}
         inputs = {name: np.atleast_2d(given[name]).astype(np.float32) for name in self.manifest["inputs"]}
         target, self.state = self._model.run(["joint_target", "next_state"], inputs)
+        self.steps += 1
         return target
+
+    @property
+    def steps_left(self) -> int:
+        """Until its clip has brought it to a stand, or until a loop is back at its first pose. 0 with no clip."""
+        manifest = self.manifest
+        whole = round((self.motion_seconds + manifest.get("ending_seconds", 0.0)) / manifest["control_dt"])
+        return -self.steps % whole if manifest.get("motion_loops") else max(whole - self.steps, 0)
+
+    def check_fits(self, other: Policy) -> None:
+        """Refuses an export that was not trained for the same robot and gains, and so cannot take over."""
+        ours, theirs = self.manifest, other.manifest
+        unlike = [key for key in ("joint_names", "actuator") if ours[key] != theirs[key]]
+        for key in () if unlike else ("kp", "kd", "joint_range"):
+            if not np.allclose(np.array(ours[key], float), np.array(theirs[key], float), 1e-3, 1e-6, equal_nan=True):
+                unlike.append(key)
+        shared = {*self.sizes} & {*other.sizes} - {"command"}
+        unlike += [f"size of {name}" for name in sorted(shared) if self.sizes[name] != other.sizes[name]]
+        if "height_scan" in shared and ours.get("height_scan_points") != theirs.get("height_scan_points"):
+            unlike.append("height_scan_points")
+        if unlike:
+            raise Refused(f"the two exports differ in {', '.join(unlike)}. Train both from the same robot and gains.")
 
     @property
     def stepping(self) -> float:

@@ -63,7 +63,7 @@ def with_physics(env: LeggedEnv, physics: Physics) -> LeggedEnv:
 
 def with_robot(env: LeggedEnv, robot: Robot) -> LeggedEnv:
     """The same task and physics, for the same robot with other gains."""
-    interface = replace(env.interface, controller=controller_for(robot, env.built_task))
+    interface = replace(env.interface, controller=controller_for(robot, env.built_task, env.interface.sags))
     return _fitting_its_robot(replace(env, robot=robot, interface=interface))
 
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from environments.legged.clip_tables import action_scale_for, clip_tables
 from environments.legged.gains import SAGS, followed, target_range
 from environments.robots.anatomy.leg_chain import frames_of
 from environments.robots.model import Robot
-from environments.tasks.controllers import Clock, Direct
+from environments.tasks.controllers import Clock, ControllerChoice, Direct, Follow
 from environments.tasks.task import Task
+from models.clip_controller import ClipController
 from models.controller import ClockController, Controller, DirectController
 
 
@@ -17,8 +19,9 @@ def controller_for(robot: Robot, task: Task, sags: float = SAGS) -> Controller:
     own = np.array([np.isin(range(len(robot.joints)), leg.joints) for leg in robot.legs], float)
     is_eased = [name in (*command.moves, *command.eased) for name in command.ranges]
     spans = np.array([max(high, 0) - min(low, 0) for low, high in command.ranges.values()])
-    lower, upper = target_range(robot, sags).T
-    action_scale = robot.gait.action_scale * gains.action_gain * chosen.action_scale
+    lower, upper = bounds_for(robot, chosen, sags).T
+    usual = action_scale_for(robot) if isinstance(chosen, Follow) else robot.gait.action_scale * gains.action_gain
+    action_scale = usual * chosen.action_scale
     signs, rolls = 1 - 4 * np.array(robot.leg_phases), ("forward", "yaw_rate") if robot.is_wheel.any() else ()
     shared = _float32(
         default_pose=robot.default_pose + gains.sag,
@@ -38,6 +41,9 @@ def controller_for(robot: Robot, task: Task, sags: float = SAGS) -> Controller:
         shared |= _float32(holds=~robot.is_wheel, roll_by=[_wheel_speeds(robot, name) for name in command.ranges])
     elif robot.must_step:
         shared["dead_zone"] = -1.0
+    if isinstance(chosen, Follow):
+        tables = _float32(swing=0 * own, **clip_tables(chosen.clip, robot))
+        return ClipController(**shared, **tables, frequency=0.0, dt=dt, lift=robot.gait.clearance)
     if isinstance(chosen, Direct):
         limited = _float32(action_step=chosen.target_speed * dt / action_scale) if chosen.target_speed else {}
         limited["follow"] = dt / (dt + chosen.smoothing)
@@ -75,6 +81,13 @@ def controller_for(robot: Robot, task: Task, sags: float = SAGS) -> Controller:
     return Controller(**shared, **_float32(swing=swing * (lift / robot.gait.clearance)), smooth=chosen.smooth)
 
 
+def bounds_for(robot: Robot, chosen: ControllerChoice, sags: float) -> np.ndarray:
+    """(joints, 2), of the targets."""
+    if isinstance(chosen, Follow):  # a clip loads a joint from either side
+        return target_range(robot, reach=2 * action_scale_for(robot))
+    return target_range(robot, min(sags, 2.0) if isinstance(chosen, Direct) else sags)  # it comes fast to its stops
+
+
 def _wheel_speeds(robot: Robot, command: str) -> np.ndarray:
     """By joint, in rad/s, for one unit of that command."""
     speeds, frames = np.zeros(len(robot.joints)), frames_of(robot.joints, robot.default_pose)
@@ -87,4 +100,4 @@ def _wheel_speeds(robot: Robot, command: str) -> np.ndarray:
 
 
 def _float32(**arrays: Any) -> dict[str, Any]:
-    return {name: np.asarray(array, np.float32) for name, array in arrays.items()}
+    return {name: np.asarray(array, np.float32, order="C") for name, array in arrays.items()}

@@ -10,7 +10,9 @@ import numpy as np
 from environments.base import Shard, Signals
 from environments.correction import corrected
 from environments.curriculum import Levels
+from environments.legged.clip_tables import clip_entries
 from environments.legged.config import LeggedConfig
+from environments.legged.controllers import bounds_for
 from environments.legged.gains import followed, target_range
 from environments.legged.joint_moves import joint_moves, lifting_joints
 from environments.legged.stepping.origins import has_levels, terrain_types_of
@@ -20,11 +22,12 @@ from environments.physics.batch import PhysicsBatch
 from environments.physics.motors import Motors
 from environments.physics.parameters import CONTROL_DT, Timing
 from environments.robots.model import SENSORS
+from environments.tasks.controllers import Follow
 from models.actor import Actor
 from models.errors import InputError
 from models.export.policy import Policy
 
-OWN_GROUPS = ("command", "clock", "last_action")
+OWN_GROUPS = ("command", "clock", "clip", "last_action")
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ class LeggedEnv(LeggedConfig):
                 "Train an actor made with blindfold=True, or distill this one into such an actor, and export that."
             )
         sensed = [name for name in (*SENSORS, "command", *interface.sensors) if name not in self.spaces.privileged]
-        readings = {name: self.spaces.groups[name] for name in sensed}
+        readings = {name: self.spaces.groups[name] for name in sensed if name in self.spaces.groups}
         manifest: dict[str, Any] = {
             "joint_names": robot.joint_names,
             "control_dt": 1 / self.spaces.control_rate,
@@ -145,10 +148,12 @@ class LeggedEnv(LeggedConfig):
             "guessed": list(robot.actuator.guessed),
             "added_armature": self.added_armature,
             "joint_range": [(joint.lower, joint.upper) for joint in robot.joints],
-            "target_range": target_range(robot, interface.sags).tolist(),
+            "target_range": bounds_for(robot, interface.chosen, interface.sags).tolist(),
             "joint_moves": joint_moves(robot),
             "lifting_joints": lifting_joints(robot),
         }
+        if isinstance(interface.chosen, Follow):
+            manifest |= clip_entries(interface.chosen.clip, robot)
         if robot.is_biped:
             manifest["needs_support"] = True
         if robot.is_wheel.any():

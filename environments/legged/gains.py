@@ -62,17 +62,17 @@ def followed(robot: Robot) -> Compensation:
     return compensation(robot) if robot.gait.follows_gains else Compensation(0 * ones, ones, ones, 0.0)
 
 
-def target_range(robot: Robot, sags: float = SAGS) -> np.ndarray:
+def target_range(robot: Robot, sags: float = SAGS, reach: np.ndarray | float = 0.0) -> np.ndarray:
     """(joints, 2): the joints' ranges, widened by this many sags on the loaded side, within what the motors accept.
 
     A motor pushes only as hard as its target is far. Held inside its range, a soft knee cannot carry a load in a trot.
     The controller narrows this as a joint nears its stop, which it can only do if the robot senses its joints.
-    The other side stays as it is: nothing would slow a light leg on its way to that stop.
+    The other side is widened only by `reach`, as both are: nothing would slow a light leg on its way to that stop.
     """
-    reach = sags * followed(robot).sag * ("joint_pos" in robot.sensors)
+    sag, is_sensed = sags * followed(robot).sag, "joint_pos" in robot.sensors
     ranges = np.array([(joint.lower, joint.upper) for joint in robot.joints])
     accepted = np.array([(joint.target_lower, joint.target_upper) for joint in robot.joints])
-    widened = ranges + np.column_stack([np.minimum(reach, 0), np.maximum(reach, 0)])
+    widened = ranges + np.column_stack([np.minimum(sag, 0) - reach, np.maximum(sag, 0) + reach]) * is_sensed
     return np.clip(widened, accepted[:, :1], accepted[:, 1:])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from environments.legged.controllers import controller_for
 from environments.legged.gains import SAGS
 from environments.robots.model import Robot
-from environments.tasks.controllers import Clock, Direct, Trot
+from environments.tasks.controllers import ControllerChoice, Follow
 from environments.tasks.task import Command, Task
 from models.controller import Controller
 
@@ -16,7 +16,7 @@ class Interface:
     """An environment stores it, so that no later edit to the task changes what its actors do or export."""
 
     command: Command
-    chosen: Trot | Clock | Direct  # as the task gave it
+    chosen: ControllerChoice  # as the task gave it
     controller: Controller  # built from those two, for the robot and its gains
     sensors: dict[str, dict[str, float]]  # the task's own, each with its noise, bias and delay
     manifest: dict[str, Any]  # the further entries of the task and its sensors
@@ -26,13 +26,13 @@ class Interface:
     def gait(self) -> str:
         """In words, by which two are compared."""
         built, kind, scale = self.controller, type(self.chosen).__name__, self.chosen.action_scale
+        if isinstance(self.chosen, Follow):
+            return f"a clip of {self.chosen.clip.seconds:.4g} s, with an action scale of {scale:.3g}"
         kind, slow = f"{'smooth ' * built.smooth}{kind}", f" ({built.slow_lift:.0%} when slow)" * (built.slow_lift != 1)
         return f"a {kind} of {built.frequency:.3g} Hz and {built.lift:.3g} m{slow}, with an action scale of {scale:.3g}"
 
 
 def interface_of(robot: Robot, task: Task, sags: float = SAGS) -> Interface:
-    if isinstance(task.controller, Direct):  # with no gait, joints come fast and close to their stops
-        sags = min(sags, 2.0)
     sensors = {name: {"noise": s.noise, "bias": s.bias, "delay": s.delay} for name, s in task.sensors.items()}
     entries = {key: value for sensor in task.sensors.values() for key, value in sensor.manifest.items()}
     controller = controller_for(robot, task, sags)

@@ -13,7 +13,7 @@ from environments.legged.stepping.origins import terrain_types_of
 from environments.legged.stepping.step import REDUCTIONS
 from environments.physics.parameters import Physics, Timing
 from environments.robots.model import SENSORS, Robot
-from environments.tasks.controllers import Clock, Direct, Trot
+from environments.tasks.controllers import Clock, ControllerChoice, Follow
 from environments.tasks.ground import Ground
 from environments.tasks.marks import SETTINGS
 from environments.tasks.task import Accumulator, Command, Reduction, Sensor, Task, Trial, Variable
@@ -119,8 +119,13 @@ def _check_command(command: Command) -> None:
 
 def _check_controller(task: Task, robot: Robot) -> None:
     chosen = task.controller
-    if not isinstance(chosen, Trot | Clock | Direct):
-        raise InputError(f"a task's controller must be a Trot(), a Clock() or a Direct(), not {chosen!r}.")
+    if not isinstance(chosen, ControllerChoice):
+        raise InputError(f"a task's controller must be a Trot(), a Clock(), a Direct() or a Follow(), not {chosen!r}.")
+    if isinstance(chosen, Follow):
+        if chosen.clip.joint_names != robot.joint_names:
+            raise InputError(f"{chosen.clip.name} was read for other joints: give the robot `drive=clip.joint_names`.")
+        if task.control_rate != 1 / chosen.clip.dt:
+            raise InputError(f"a clip is followed at {1 / chosen.clip.dt:g} Hz: leave the task's `control_rate` unset.")
     sizes = {
         name: getattr(chosen, name, None) for name in ("action_scale", "target_speed", "frequency", "lift", "slow_lift")
     }

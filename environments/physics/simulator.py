@@ -29,7 +29,7 @@ from trotline_tracer.record import Fields, LaneRecord
 from warehouse.stopwatch import spent
 
 if TYPE_CHECKING:
-    from environments.physics.drawing.camera import Camera
+    from environments.physics.drawing.camera import Camera, Pose
 
 CONTACT_TOLERANCE = 0.005  # of the standing height: a sole this near the ground counts as touching it
 HANGING_HEIGHT = 3.0  # of the standing height: where a fixed trunk is held
@@ -206,13 +206,15 @@ class Simulator:
         """(rows, k): beneath (rows, k, 2) points in the world."""
         return self.terrain.height(points, rows)
 
-    def render(self, row: int, width: int = 480, height: int = 360, azimuth: float = 60.0) -> np.ndarray:
+    def render(
+        self, row: int, width: int = 480, height: int = 360, azimuth: float = 60.0, ghost: "Pose | None" = None
+    ) -> np.ndarray:
         """(height, width, 3) uint8, seen from `azimuth` degrees left of the world's x axis."""
-        if self._camera is None:
-            from environments.physics.drawing.camera import Camera
+        from environments.physics.drawing.camera import Camera, Pose
 
-            self._camera = Camera(self.robot, self.terrain)
-        return self._camera.picture(self.motion, row, width, height, azimuth)
+        self._camera = self._camera or Camera(self.robot, self.terrain)
+        pose = Pose(*(self.record[name][row] for name in Pose._fields))
+        return self._camera.picture(pose, row, width, height, azimuth, ghost)
 
     def close(self) -> None:
         self.backend.close()

@@ -19,6 +19,8 @@ class Start:
     position: np.ndarray | None = None  # (k, 2) the trunk's x and y in the world; unset, its origin
     drop: np.ndarray | None = None  # (k,) m by which it is then lifted again, to fall
     variables: dict[str, np.ndarray] | None = None  # (k, ...) each: the first values of a task's `variables`
+    frame: np.ndarray | None = None  # (k,) of the clip that the controller follows; unset, the first
+    seconds: np.ndarray | None = None  # (k,) after which the episode ends, if that is sooner than the task's
 
 
 @dataclass(frozen=True)

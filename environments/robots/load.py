@@ -1,5 +1,6 @@
 """Read a robot: a built-in name, a URDF, xacro or MJCF file, or a robot file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,13 +52,14 @@ def load_robot(source: str | Path) -> Robot:
     return load(source).robot
 
 
-def read_robot(source: str | Path) -> tuple[Robot, tuple[Path, ...]]:
+def read_robot(source: str | Path, drive: Sequence[str] = ()) -> tuple[Robot, tuple[Path, ...]]:
     """The robot, and every file that it was read from: robot file, description and collision meshes."""
-    loaded = load(source)
+    loaded = load(source, drive)
     return loaded.robot, loaded.files
 
 
-def load(source: str | Path) -> Loaded:
+def load(source: str | Path, drive: Sequence[str] = ()) -> Loaded:
+    """`drive` adds to the robot file's, so what that file locks or holds stays so."""
     reading = Reading()
     path = _locate(source)
     settings = RobotFile(format=FORMAT, urdf=path.name)
@@ -66,6 +68,7 @@ def load(source: str | Path) -> Loaded:
     if path.suffix.lower() == ".toml":
         settings = read_robot_file(path, reading)
         path = path.resolve().parent / Path(settings.urdf).expanduser()
+    settings = settings.model_copy(update={"drive": [*settings.drive, *drive]})
     described = resized(read_description(path, settings.xacro, reading), settings.scale)
     skeleton = build_skeleton(described, settings, reading)
     if settings.mass:

@@ -3,13 +3,15 @@
 Its rewards and observations are in `terms.py`, and `task.py` lists all that a task may choose.
 """
 
-from environments.curriculum import Levels
+from environments.curriculum import Levels, Starts
+from environments.motions.clip import Clip
 from environments.physics.state import Bodies, Motion, Start
 from environments.robots.model import Robot
 from environments.tasks import sensors, terms, tiles
-from environments.tasks.controllers import Clock, Direct, Trot
+from environments.tasks.controllers import Clock, Direct, Follow, Trot
 from environments.tasks.ground import Ground, Patch, leg_length
 from environments.tasks.marks import MOTOR_MARKS, Mark
+from environments.tasks.reference import Reference
 from environments.tasks.task import (
     Accumulator,
     Command,
@@ -19,6 +21,7 @@ from environments.tasks.task import (
     Sensor,
     State,
     Task,
+    Term,
     Trial,
     Variable,
     fallen_start,
@@ -32,23 +35,28 @@ __all__ = [
     "MOTOR_MARKS",
     "Accumulator",
     "Bodies",
+    "Clip",
     "Clock",
     "Command",
     "Constraint",
     "Direct",
     "Flip",
+    "Follow",
     "Ground",
     "Levels",
     "Mark",
     "Metric",
     "Motion",
     "Patch",
+    "Reference",
     "Reward",
     "Robot",
     "Sensor",
     "Start",
+    "Starts",
     "State",
     "Task",
+    "Term",
     "Trial",
     "Trot",
     "Variable",

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from environments.motions.clip import Clip
+
 
 @dataclass(frozen=True)
 class Trot:
@@ -43,3 +45,14 @@ class Direct:
     action_scale: float = 1.0
     target_speed: float | None = None  # rad/s. If given, targets start at the measured angles, and move no faster
     smoothing: float = 0.0  # s: the time constant with which they follow the actor, from the same start
+
+
+@dataclass(frozen=True)
+class Follow:
+    """The actor's output is added to targets that follow a motion clip. It takes no command."""
+
+    clip: Clip
+    action_scale: float = 1.0  # times a fifth of each motor's torque, or 0.35 rad if that is less
+
+
+ControllerChoice = Trot | Clock | Direct | Follow

@@ -17,7 +17,7 @@ from environments.physics.shapes.poses import Kinematics
 from environments.physics.simulator import Simulator
 from environments.physics.state import Bodies, Motion, Start
 from environments.robots.model import Robot
-from environments.tasks.controllers import Clock, Direct, Trot
+from environments.tasks.controllers import ControllerChoice, Trot
 from environments.tasks.ground import Ground
 from environments.tasks.marks import MORE_STEPS, Mark, termination_marks
 from models.errors import unknown
@@ -63,6 +63,11 @@ class State:
     def target_jerk(self) -> np.ndarray:
         """(n, joints): the second difference of the last three joint targets, and 0 until there are three."""
         return self.fields["target_jerk"] if self.fields else np.zeros(self.action.shape)
+
+    @property
+    def frame(self) -> np.ndarray:
+        """(n,): of the clip that the controller follows, the one that the robot should now be at."""
+        return np.floor(self.fields["control"][:, 0]) if self.fields else np.zeros(len(self.command))
 
     def available_torque(self, motion: Motion) -> np.ndarray:
         """(n, joints) in N·m: the most that each motor could give, at its speed and in the direction that it pushes."""
@@ -281,7 +286,7 @@ class Task:
     marks: tuple[Mark, ...] = ()
     trials: dict[str, Trial] = field(default_factory=dict)  # `marks` are judged on flat ground, at level 0
     sensors: dict[str, Sensor] = field(default_factory=dict)  # beside the robot's own
-    controller: Trot | Clock | Direct = field(default_factory=Trot)
+    controller: ControllerChoice = field(default_factory=Trot)
     control_rate: float = 1 / CONTROL_DT  # Hz
     ground: Ground | None = None
     curriculum: Levels | None = None  # without one, episodes are at any level from the start
@@ -291,6 +296,8 @@ class Task:
     # Further trials, which a task that is made from this one keeps. Randomised training has those that are `lifted`
     # or delayed too. One with no marks holds each termination to its mark in the hard setting.
     disturbances: dict[str, Trial] = field(default_factory=dict)
+    # In place of `reset`, for starts that depend on the episodes' levels, which it is given in place of their count.
+    reset_at: Callable[[Robot, np.ndarray, np.random.Generator], Start] | None = None
 
     def at_its_easiest(self) -> "Task":
         command = replace(self.command, ranges=self.command.ranges | self.command.easiest, easiest={})
@@ -337,6 +344,7 @@ class Task:
             ground=trial.ground,
             metrics=self.metrics | trial.metrics,
             reset=trial.reset or self.reset,
+            reset_at=None if trial.reset else self.reset_at,
             seconds=trial.seconds or self.seconds,
             marks=trial.marks,
             curriculum=None,

@@ -42,6 +42,9 @@ class _Jax:
     def gather(self, x: Tensor, columns: np.ndarray) -> Tensor:
         return self.take(x, columns, 1)
 
+    def rows(self, table: np.ndarray, numbers: Tensor) -> Tensor:
+        return self.take(table, numbers[:, 0].astype(jnp.int32))
+
     def reshape(self, x: Tensor, columns: int) -> Tensor:
         return x.reshape(-1, columns)
 

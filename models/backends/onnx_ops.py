@@ -93,6 +93,11 @@ class Graph:
     def gather(self, x: Tensor, columns: np.ndarray) -> Symbol:
         return self.node("Gather", x, self._constant(columns.astype(np.int32)), axis=1)
 
+    def rows(self, table: np.ndarray, numbers: Tensor) -> Symbol:
+        return self.reshape(
+            self.node("Gather", table, self.node("Cast", numbers, to=TensorProto.INT32)), table.shape[1]
+        )
+
     def reshape(self, x: Tensor, columns: int) -> Symbol:
         return self.node("Reshape", x, self._constant(np.array([-1, columns], np.int64)))
 

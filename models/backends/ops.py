@@ -11,6 +11,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from trotline_tracer.arrays import look_up
+
 Tensor = Any  # a NumPy array, a TensorFlow tensor or an ONNX symbol, as the back end has it
 
 
@@ -30,6 +32,9 @@ class Ops(Protocol):
     def log_softmax(self, x: Tensor, /) -> Tensor: ...
 
     def gather(self, x: Tensor, columns: np.ndarray, /) -> Tensor: ...
+
+    def rows(self, table: np.ndarray, numbers: Tensor, /) -> Tensor:
+        """Of a constant table. `numbers` is a column of whole numbers, as floats."""
 
     def reshape(self, x: Tensor, columns: int, /) -> Tensor:
         """The same numbers in rows of another length."""
@@ -99,6 +104,9 @@ class _NumPy:
 
     def gather(self, x: Tensor, columns: np.ndarray) -> Tensor:
         return x.take(columns, axis=1)
+
+    def rows(self, table: np.ndarray, numbers: Tensor) -> Tensor:
+        return look_up(table, numbers * table.shape[1] + np.arange(table.shape[1]))
 
     def reshape(self, x: Tensor, columns: int) -> Tensor:
         return x.reshape(-1, columns)

@@ -76,6 +76,9 @@ class _TensorFlow:
     def gather(self, x: Tensor, columns: Tensor) -> Tensor:
         return tf.gather(x, columns.astype("int32"), axis=1)
 
+    def rows(self, table: np.ndarray, numbers: Tensor) -> Tensor:
+        return tf.gather(table, tf.cast(tf.reshape(numbers, [-1]), tf.int32))
+
     def reshape(self, x: Tensor, columns: int) -> Tensor:
         return tf.reshape(x, (-1, columns))
 

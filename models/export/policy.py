@@ -42,12 +42,10 @@ class Policy:
             return {"action": action} | ({"next_state": state} if self.state_size else {})
         split, remembers = self.controller.state_size, self.actor.network.state_size > 0
         own, memory = inputs["state"][:, :split], inputs["state"][:, split:] if remembers else None
-        seen = {**inputs, **self.controller.observe(xp, inputs["command"], own)}
-        if "joint_pos" in seen:
-            seen["joint_pos"] = self.controller.angles(seen["joint_pos"])
+        command, sensed = inputs.get("command"), [inputs.get(name) for name in ("joint_pos", "gyro", "gravity")]
+        seen = {**inputs, **self.controller.observe(xp, command, own, sensed[0])}
         action, memory = self.actor.act(xp, seen, memory)
-        sensed = (inputs.get(name) for name in ("joint_pos", "gyro", "gravity"))
-        target, _, own = self.controller.drive(xp, action, inputs["command"], own, *sensed)
+        target, _, own = self.controller.drive(xp, action, command, own, *sensed)
         return {"joint_target": target, "next_state": xp.concat([own, memory]) if remembers else own}
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from environments.adr import UNIFORM, Bounds, SamplingMix
 from environments.base import Env
 from environments.constraints import Multipliers
-from environments.curriculum import Curriculum, Feedback, LevelCurriculum
+from environments.curriculum import Curriculum, Feedback
 from environments.legged.env import LeggedEnv
 from environments.outcomes import Outcomes
 from models.actor import Actor
@@ -59,7 +59,7 @@ class BatchLearner(ABC, Generic[S]):
         self._curricula: dict[str, Curriculum] = {"bounds": self._bounds} if self._bounds else {}
         if levels := env.levels():
             robots = {kind: share * shape.environments for kind, share in env.terrain_types().items()}
-            self._curricula["levels"] = LevelCurriculum(levels, robots, actor.levels)
+            self._curricula["levels"] = levels.tracker(robots, actor.levels)
         self._multipliers = Multipliers(env.constraints(), actor.multipliers)
         if self.SEEKS_REWARD and (self._multipliers.limits or actor.multipliers):  # another task's are dropped
             self._curricula["multipliers"] = self._multipliers

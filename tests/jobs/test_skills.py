@@ -9,6 +9,7 @@ from PIL import Image
 
 from models.export.verification import load_onnx
 from runtime.storage import codec
+from tests.environments.motions.made import as_csv
 from tests.paths import REPOSITORY
 
 pytestmark = pytest.mark.usefixtures("without_xla")
@@ -133,3 +134,28 @@ def test_a_skills_pipeline_runs_through(project, train_here, pipeline, arguments
     assert figure in train_here(f"{TINY} --set export.episodes=1 {arguments}", pipeline)
     manifest = exported(project)
     assert manifest[entry] and not manifest["verdict"]["ready"] and manifest["verdict"]["reasons"]
+
+
+@pytest.mark.long
+def test_imitate_runs_through_and_its_results_need_the_clips_file_no_more(project, train_here, capsys):
+    from trotline.cli import main
+    from trotline.playback.load import read_trained
+    from trotline.playback.player import playback_of
+
+    path = as_csv(project.folder)
+    arguments = f"{TINY} --set export.episodes=1 --set motion={path} --set fps=50"
+    assert set(train_here(arguments, "imitate")) == {"finished", "body_error", "heading_error"}
+    manifest = exported(project)
+    assert manifest["motion_seconds"] == 2 and {"plain/finished", "plain/body_error"} < {
+        *manifest["verdict"]["figures"]
+    }
+    path.unlink()
+    assert main(["report", "exp", f"--results={project.exp.parent}"]) == 0
+    assert "Following the clip" in (project.exp / "report.html").read_text()
+    trained = read_trained("exp", project.exp.parent)
+    playback = playback_of(trained.actor, trained.env.nominal(), 0, touring=True)
+    for _ in range(10):
+        playback.step()
+    assert playback.ghost.joint_pos == pytest.approx(trained.env.interface.chosen.clip.joint_pos[10])
+    red, green, _ = playback.picture((160, 100)).astype(int).T
+    assert (green - red > 60).sum() > 100 and "0.2 of 2.0 s" in playback.status()

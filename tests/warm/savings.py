@@ -13,7 +13,9 @@ WITHOUT_XLA = "TEST_WITHOUT_XLA"  # in the environment: see the fixture `without
 
 def install():
     read, once = load.load, functools.cache(load.load)
-    load.load = lambda source: copy.deepcopy(once(source)) if source in load.BUILT_IN else read(source)
+    load.load = lambda source, drive=(): (
+        copy.deepcopy(once(source, tuple(drive))) if source in load.BUILT_IN else read(source, drive)
+    )
     ours = (*user_code._not_users(), f"{Path(__file__).parents[1]}/")  # or each run would parse and copy the tests
     user_code._not_users = lambda: ours
 

@@ -2,24 +2,20 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from models.errors import InputError
 from runtime import console
 from runtime.storage.files import FORMAT, plain
 from runtime.storage.outputs import Outputs
-from trotline.arguments import add_results, add_trust, add_web, count, natural, seconds
+from trotline.arguments import add_results, add_trust, add_video, add_web, count, natural, seconds
 from trotline.tables import table
 
 if TYPE_CHECKING:
     from trotline.playback.player import Playback
-
-T = TypeVar("T")
-
-_FRAME_RATE = 25  # of a video, as nearly as whole steps allow
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -43,11 +39,9 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     play = command("play", _play)
     add_web(play, "watch and steer it in a browser, which needs no screen on this machine")
     add = play.add_argument
-    add("--video", type=Path, metavar="FILE", help="write an .mp4, a .gif or a .webp, which needs no screen")
     add("--trial", default="", metavar="NAME", help="play this trial of the task, as in stairs_down")
-    add("--seconds", type=seconds, metavar="TIME", help="of the video (default: 10)")
-    add("--size", type=_size, default="640x400", metavar="WxH", help="in pixels (default: %(default)s)")
-    add("--overwrite", action="store_true", help="replace the video if it exists")
+    add("--seconds", type=seconds, metavar="TIME", help="of the video (default: 10, or a whole clip)")
+    add_video(play)
     add = command("eval", _evaluate).add_argument
     add("--episodes", type=count, default=20, metavar="N", help="default: %(default)s")
     add("--json", action="store_true")
@@ -60,13 +54,6 @@ def _level(text: str) -> float:
         if 0 <= float(text) <= 1:
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is no level. Give a number from 0 to 1.")
-
-
-def _size(text: str) -> tuple[int, int]:
-    width, _, height = text.lower().partition("x")
-    if not all(side.isdecimal() and 64 <= int(side) <= 4096 for side in (width, height)):
-        raise argparse.ArgumentTypeError(f"{text!r} is no size. Write it like 640x400, with sides from 64 to 4096.")
-    return int(width), int(height)
 
 
 def _play(arguments: argparse.Namespace) -> int:
@@ -100,25 +87,12 @@ def _play(arguments: argparse.Namespace) -> int:
 
 def _film(playback: "Playback", arguments: argparse.Namespace) -> None:
     from trotline.playback import video
-    from trotline.playback.player import TOUR_SECONDS
 
-    file: Path = arguments.video
-    if (suffix := file.suffix.lower()) not in video.FORMATS or file.is_dir():
-        raise InputError(f"{file} cannot be a video. Name a file that ends in {', '.join(video.FORMATS)}.")
-    outputs = Outputs("--video, or add --overwrite", file, overwrite=arguments.overwrite, make_folder=True)
-    every = max(round(1 / _FRAME_RATE / playback.dt), 1)
-    frames = max(round((arguments.seconds or TOUR_SECONDS) / (every * playback.dt)), 1)
-    video.check_encodable(suffix, frames, arguments.size)
-    filmed = _counted(video.film(playback, frames, every, arguments.size), frames)
-    outputs.write(video.encode(filmed, suffix, every * playback.dt))
+    filmed = video.save(
+        playback, arguments.video, arguments.seconds or playback.seconds, arguments.size, arguments.overwrite
+    )
     ended = f"; {playback.endings} episode{'s' * (playback.endings > 1)} ended" if playback.endings else ""
-    console.say(f"{file}: {frames * every * playback.dt:.3g} s of {playback.name}{ended}")
-
-
-def _counted(frames: Iterator[T], total: int) -> Iterator[T]:
-    for done, frame in enumerate(frames, start=1):
-        console.progress(f"filming: {done}/{total} frames")
-        yield frame
+    console.say(f"{arguments.video}: {filmed:.3g} s of {playback.name}{ended}")
 
 
 def _evaluate(arguments: argparse.Namespace) -> int:

@@ -21,10 +21,13 @@ from environments.gym.shard import GymShard
 from environments.legged.env import LeggedEnv
 from environments.legged.randomization_limits import drawn_physics, parameters_for
 from environments.legged.stepping.shard import LeggedShard
+from environments.physics.drawing.camera import Pose
 from environments.physics.parameters import WIDEST, Physics
 from environments.physics.rotations import rotate
 from environments.physics.simulator import Simulator
 from environments.physics.state import Motion
+from environments.tasks.controllers import Follow
+from environments.tasks.reference import Reference, turn_onto
 from environments.tasks.task import Command, Trial
 from models.actor import Actor
 from models.backends.ops import NUMPY
@@ -44,6 +47,7 @@ class Playback(ABC):
     """An episode that ends is followed by a new one."""
 
     dt: float  # seconds a step
+    seconds = TOUR_SECONDS  # of a video, by default
 
     def __init__(self, actor: Actor, env: Env, shard: Shard, rng: np.random.Generator) -> None:
         self.name = name_of(env)
@@ -174,6 +178,9 @@ class RobotPlayback(Playback):
         self.command = self._steered.command
         self.command[:] = self.commands.resting() if env.command is None else env.command
         self.orbit = 105.0 if task.ground else _CAMERA_SIDE  # degrees; from ahead, the steps would hide the robot
+        self.reference = Reference(env.robot, task.controller.clip) if isinstance(task.controller, Follow) else None
+        if self.reference:
+            self.orbit, self.seconds = _CAMERA_SIDE / 2, self.reference.seconds
         super().__init__(actor, env, self._steered, rng)
 
     @property
@@ -190,6 +197,26 @@ class RobotPlayback(Playback):
     @property
     def simulator(self) -> Simulator:
         return self._steered.simulator
+
+    @property
+    def ghost(self) -> Pose | None:
+        """The pose that its clip now has, at the robot's place and heading."""
+        if not self.reference:
+            return None
+        clip, frame, motion = self.reference.clip, self._frame, self.motion
+        (turn,) = turn_onto(motion.rotation, clip.rotation[frame][None])
+        position = np.append(motion.position[0, :2], clip.position[frame, 2])
+        return Pose(position, turn.T @ clip.rotation[frame], clip.joint_pos[frame])
+
+    @property
+    def body_error(self) -> float:
+        """In m: the bodies' mean distance from the clip's, relative to the trunk."""
+        assert self.reference
+        return float(np.linalg.norm(self.reference.body_error(self._steered.resting_state()), axis=2).mean())
+
+    @property
+    def _frame(self) -> int:
+        return int(self._steered.resting_state().frame[0])
 
     @property
     def levels(self) -> dict[str, float]:
@@ -226,20 +253,24 @@ class RobotPlayback(Playback):
         self.simulator.kick(_ROW, (self.usual_push if speed is None else speed) * direction)
 
     def picture(self, size: Size) -> np.ndarray:
-        return self.simulator.render(0, *size, azimuth=self.azimuth + self.orbit)
+        return self.simulator.render(0, *size, azimuth=self.azimuth + self.orbit, ghost=self.ghost)
 
     def status(self) -> str:
         values, preset = dict(zip(self.commands.ranges, self.command, strict=True)), self.preset
         asked = "   ".join(f"{name} {values[name]:+z.2f}" for name in (self.commands.moves if preset else values))
         asked += f"   {preset}" if preset else ""
-        return f"command:   {asked}" + (f"   falls: {self.endings}" if self.endings else "")
+        doing = f"command:   {asked}"
+        if self.reference:
+            doing = f"clip, in green: {self.reference.clip.time_at(self._frame)}   error {100 * self.body_error:.1f} cm"
+        return doing + (f"   falls: {self.endings}" if self.endings else "")
 
     def _after(self, step: Step) -> None:
         self.azimuth += ((self._heading() - self.azimuth + 180) % 360 - 180) * self.dt / _CAMERA_LAG
         if self._down_for or step.terminated[0]:
             self.endings += not self._down_for
             self._down_for += 1
-        if self._down_for > round(_DOWN_SECONDS / self.dt) or (self._is_on_trial and step.truncated[0]):
+        has_end = self._is_on_trial or (self.reference and not self.reference.clip.loops)
+        if self._down_for > round(_DOWN_SECONDS / self.dt) or (has_end and step.truncated[0]):
             self.restart()
 
     def _heading(self) -> float:

@@ -6,17 +6,51 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Protocol
 
 import imageio_ffmpeg
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from models.errors import InputError
+from runtime import console
 from runtime.storage.files import writing
-from trotline.playback.player import Playback, Size
+from runtime.storage.outputs import Outputs
+from trotline.playback.player import Size
 
 FORMATS = (".mp4", ".gif", ".webp")
 _MOST_PIXELS = 6e8  # in all the frames of a GIF or a WebP, which are held in memory
 _GIF_COLOURS = 63
+_FRAME_RATE = 25  # as nearly as whole steps allow
+
+
+class Playback(Protocol):
+    """What can be filmed."""
+
+    name: str
+    dt: float
+
+    def step(self) -> None: ...
+    def picture(self, size: Size) -> np.ndarray: ...
+    def status(self) -> str: ...
+
+
+def save(playback: Playback, file: Path, seconds: float, size: Size, overwrite: bool) -> float:
+    """For `--video`. Returns the seconds that it filmed."""
+    if (suffix := file.suffix.lower()) not in FORMATS or file.is_dir():
+        raise InputError(f"{file} cannot be a video. Name a file that ends in {', '.join(FORMATS)}.")
+    outputs = Outputs("--video, or add --overwrite", file, overwrite=overwrite, make_folder=True)
+    every = max(round(1 / _FRAME_RATE / playback.dt), 1)
+    count = max(round(seconds / (every * playback.dt)), 1)
+    check_encodable(suffix, count, size)
+
+    def counted() -> Iterator[Image.Image]:
+        for done, frame in enumerate(film(playback, count, every, size), start=1):
+            console.progress(f"filming: {done}/{count} frames")
+            yield frame
+
+    outputs.write(encode(counted(), suffix, every * playback.dt))
+    return count * every * playback.dt
 
 
 def framed(playback: Playback, size: Size) -> Image.Image:

@@ -8,7 +8,7 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -20,11 +20,11 @@ from runtime.storage.experiment import Experiment
 from trotline.playback import video
 from trotline.playback.load import policy_nodes, read_trained
 from trotline.playback.overrides import pinned
-from trotline.playback.player import TOUR_SECONDS, Playback, RobotPlayback, playback_of
+from trotline.playback.player import Playback, RobotPlayback, playback_of
 from trotline.spawning import spawning
 
 SIZE = (416, 260)
-_FRAME_SECONDS = 0.06
+_FRAME_SECONDS, _LONGEST = 0.06, 32.0
 _MOST_WORK = 60  # seconds of processor time, so that a busy machine loses no clip
 _LONGEST_STEP = 120  # seconds by the clock, after which it counts as hung
 
@@ -41,6 +41,7 @@ class Clip:
     measured: dict[str, np.ndarray] = field(default_factory=dict)  # for the commands that have a known meaning
     contacts: np.ndarray | None = None  # (steps, legs) bool
     falls: int = 0
+    body_errors: np.ndarray | None = None  # in m, of a robot that follows a motion clip
 
 
 def clip_of(experiment: Experiment) -> Clip:
@@ -78,9 +79,10 @@ def _answer(experiment: Experiment, is_trusted: bool, pipe: Connection) -> None:
 def _play(experiment: Experiment) -> Clip:
     trained = read_trained(experiment.name, experiment.results)
     env, steps = pinned(trained.env, {}, randomized=False), []
+    errors: list[float] = []
 
     def frames(playback: Playback, every: int) -> Iterator[Image.Image]:
-        for step in range(max(round(TOUR_SECONDS / playback.dt), 1)):
+        for step in range(max(round(min(playback.seconds, _LONGEST) / playback.dt), 1)):
             if time.thread_time() > _MOST_WORK:
                 raise InputError(f"playing took over {_MOST_WORK} s of processor time.")
             signal.alarm(_LONGEST_STEP)
@@ -89,6 +91,7 @@ def _play(experiment: Experiment) -> Clip:
             playback.step()
             if isinstance(playback, RobotPlayback):
                 steps.append((playback.command.copy(), playback.motion))
+                errors.extend([playback.body_error] if playback.reference else [])
 
     with closing(playback_of(trained.actor, env, trained.seed, touring=True)) as playback:
         every = max(round(_FRAME_SECONDS / playback.dt), 1)
@@ -108,4 +111,5 @@ def _play(experiment: Experiment) -> Clip:
         "height": signal_of("height"),
     }
     measured = {name: known[name] for name in commands if name in known}
-    return Clip("", caption, webp, playback.dt, commands, measured, signal_of("foot_contact"), playback.endings)
+    shown = Clip("", caption, webp, playback.dt, commands, measured, signal_of("foot_contact"), playback.endings)
+    return replace(shown, commands={}, body_errors=np.array(errors)) if errors else shown

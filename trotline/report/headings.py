@@ -32,9 +32,10 @@ _BY_UNIT = {
     "m/s": "speed_error slip_speed forward_speed touchdown_speed shortfall push forward left",
     "rad/s": "yaw_error yaw_rate joint_speed",
     "°/min": "heading_drift",
-    "m": "distance standing_drift height height_error trunk_height foot_clearance limb_overlap roughness foot_lift"
-    " height_offset step_height payload_x payload_y",
-    "rad": "rmse_before rmse_after slope encoder_offset imu_roll imu_pitch backlash offset stand_roll stand_pitch",
+    "m": "body_error distance standing_drift height height_error trunk_height foot_clearance limb_overlap roughness"
+    " foot_lift height_offset step_height payload_x payload_y",
+    "rad": "heading_error rmse_before rmse_after slope encoder_offset imu_roll imu_pitch backlash offset"
+    " stand_roll stand_pitch",
     "W": "power",
     "kg": "payload",
     "s": "delay imu_delay torque_lag",
@@ -48,7 +49,7 @@ _BY_UNIT = {
     "updates": "policy_lag",
     "action scales": "target_jerk",
     "per episode": "lift_offs standing_lift_offs",
-    "share of episodes": "fall_rate diverged_rate crossed stands",
+    "share of episodes": "fall_rate diverged_rate crossed stands finished",
     "share of the time": "footfalls torque_saturation overspeed at_stops",
     "share of the limit": "peak_torque peak_speed",
     "times the model's": "leg_mass link_mass",

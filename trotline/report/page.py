@@ -145,11 +145,15 @@ def _behaviour(clip: Clip, paint: str) -> Iterator[Element]:
         if name in clip.measured:
             lines.insert(0, Line("measured", paint, np.column_stack([times, clip.measured[name]])))
         strips.append(line_chart(heading(name), lines, (_STRIP, 92), _STRIP_LEFT))
+    if clip.body_errors is not None:
+        errors = np.column_stack([clip.dt * np.arange(1, len(clip.body_errors) + 1), clip.body_errors])
+        strips.append(line_chart(heading("body_error"), [Line("measured", paint, errors)], (_STRIP, 160), _STRIP_LEFT))
     if clip.contacts is not None:
         feet = dict(zip(leg_names(clip.contacts.shape[1]), clip.contacts.T, strict=True))
         strips.append(bar_chart("Footfalls: on the ground, by seconds", feet, clip.dt, paint, _STRIP, _STRIP_LEFT))
         key = [swatch("command", "#222"), swatch("measured, unsmoothed", paint) if clip.measured else None]
-        strips.insert(0, tag("p", tag("b.key", "Command tracking"), *key))
+        title = (tag("b.key", "Command tracking"), *key) if clip.commands else (tag("b.key", "Following the clip"),)
+        strips.insert(0, tag("p", *title))
     yield tag("div.pair", film, tag("div", *strips))
 
 

@@ -117,6 +117,8 @@ class Operator:
         commands = self.commands
         if key == "x":
             self._typed = commands.halted(self._typed)
+        elif key == "g":  # once armed, the cue for a clip
+            self._arm_until = self._now + ARMING_SECONDS
         elif key in STEERING and STEERING[key][0] < len(self._typed):
             self._typed = commands.stepped(self._typed, *STEERING[key])
         elif key in TUNING:

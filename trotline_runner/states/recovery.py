@@ -32,19 +32,9 @@ class Recovery:
     @staticmethod
     def check(getup: Policy, walker: Policy) -> None:
         """Refuses a get-up export that was not trained for the walker's robot."""
-        ours, theirs = getup.manifest, walker.manifest
         if not getup.recovers:
             raise Refused("--getup takes the export of a `getup` run, and this one's manifest does not say `recovers`.")
-        unlike = [key for key in ("joint_names", "actuator") if ours[key] != theirs[key]]
-        for key in () if unlike else ("kp", "kd", "joint_range"):
-            if not np.allclose(np.array(ours[key], float), np.array(theirs[key], float), 1e-3, 1e-6, equal_nan=True):
-                unlike.append(key)
-        shared = {*getup.sizes} & {*walker.sizes} - {"command"}
-        unlike += [f"size of {name}" for name in sorted(shared) if getup.sizes[name] != walker.sizes[name]]
-        if "height_scan" in shared and ours.get("height_scan_points") != theirs.get("height_scan_points"):
-            unlike.append("height_scan_points")
-        if unlike:
-            raise Refused(f"the two exports differ in {', '.join(unlike)}. Train both from the same robot and gains.")
+        getup.check_fits(walker)
 
 
 class Posture:

@@ -2,12 +2,13 @@
 
 An ordinary stop skips ahead to lying down. A fault, or a second stop, raises, and `damping.py` does the rest.
 With a get-up policy, a fall leads through fallen and getting up, back to standing.
+A clip waits in its first pose until it is told to play, and a walking controller may take over at its end.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +48,9 @@ class Run:
         log: Log,
         say: Callable,
         recovery: Recovery | None = None,
+        then: Policy | None = None,
     ) -> None:
+        self._then = then
         self._plan, self._link, self._policy, self._guard = plan, link, policy, guard
         self._operator, self._log, self._say, self._recovery = operator, log, say, recovery
         self._pace = Pace(link, plan.dt)
@@ -103,6 +106,8 @@ class Run:
         needed = {"policy": {*self._policy.sizes}, "sweep": {"joint_pos"}, "stand": set()}[mode]
         if self._recovery:
             needed |= {*self._recovery.policy.sizes, "joint_pos", "gravity"}
+        if self._then:
+            needed |= {*self._then.sizes}
         if missing := needed - {"command"} - given:
             is_extra = missing - {"joint_pos", "joint_vel", "gyro", "gravity"}
             advice = " Return it from read() in a robot file of your own, which may extend a driver." * bool(is_extra)
@@ -158,6 +163,8 @@ class Run:
                     self._take_back(recovery)
                 else:
                     self._stand_up(start)
+                if self._plan.mode == "policy" and self._policy.motion_seconds and self._plan.needs_arming:
+                    self._wait_for_cue()
                 if self._stopping:
                     return True
                 if has_run:
@@ -184,6 +191,14 @@ class Run:
             for _ in range(self._pace.steps(SETTLE_SECONDS) * plan.needs_arming):
                 self._read()
                 self._send(plan.poses[0])
+
+    def _wait_for_cue(self) -> None:
+        operator = self._operator
+        operator.forget_arming()
+        self._say("Press Start to play the clip. On the keyboard: g, and then the space bar again.")
+        while not (operator.arms or self._stopping):
+            self._read()
+            self._send(self._plan.poses[0])
 
     def _get_up(self, recovery: Recovery) -> bool:
         """Returns whether it stands, or else was stopped. Raises once the attempts are used up."""
@@ -260,6 +275,11 @@ class Run:
                 shown = {**self._readings, "target": self._target}.items()
                 self._say("".join(f"{name:>11} {' '.join(f'{x:5.2f}' for x in v.ravel())}\n" for name, v in shown))
             self._steps += 1
+            if self._then and not (self._policy.steps_left or self._stopping):
+                self._policy, self._then = self._then, None
+                self._plan = replace(plan, poses=np.array([self._policy.manifest["standing_target"]]))
+                self._hand_to(self._policy, self._target)
+                self._say("The clip has ended, and the walking controller takes over.")
             if self._now - began > PROVEN_SECONDS:
                 self._attempts = 0
 
@@ -268,6 +288,13 @@ class Run:
         if self._plan.mode != "policy" or self._policy.recovers or not (self._plan.dry_run or self._state == "running"):
             return
         commands, steps = self._operator.commands, self._pace.steps
+        if self._policy.motion_seconds:
+            if left := 0 if self._plan.dry_run else self._policy.steps_left:  # in mid-move it would fall
+                self._say(f"The clip ends first, in {left * self._pace.dt:.1f} s. Stop again to damp it at once.")
+            for _ in range(left):
+                self._read()
+                self._follow(self._command)
+            return
         length = steps(HALT_SECONDS)
         for step in range(1, steps(LONGEST_HALT) + 1):
             self._read()
@@ -305,7 +332,8 @@ class Run:
         """In the guard's words."""
         if self._state != "running":
             return self._state if self._state in ("fallen", "getting up", "lying down") else ""
-        return "sweeping" if self._plan.mode == "sweep" else "stepping" if self._policy.stepping > 0.99 else "balancing"
+        trots = self._policy.stepping > 0.99 and not self._policy.motion_seconds  # a clip may keep any joint still
+        return "sweeping" if self._plan.mode == "sweep" else "stepping" if trots else "balancing"
 
     def _warn(self, kind: str, problem: str, lie_down: bool) -> None:
         """Once for each kind."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from environments.curriculum import Levels
 from environments.physics.state import Start
 from environments.robots.model import Robot
 from environments.tasks.ground import Field
@@ -60,10 +61,14 @@ class TerrainOrigins:
 
     def draw(self, count: int, robot: Robot) -> tuple[Start, dict[str, np.ndarray]]:
         """New episodes, and their fields. The task's starting positions count from the middle of their tiles."""
-        start = self._task.reset(robot, count, self._rng)
+        task = self._task
+        start = None if task.reset_at else task.reset(robot, count, self._rng)
         fields = {name: np.zeros(count) for name in ("level", "terrain_type", "at_frontier")}
-        if has_levels(self._task):
+        if has_levels(task):
             fields |= self._levels(count)
+        if start is None:
+            assert task.reset_at
+            start = task.reset_at(robot, fields["level"], self._rng)
         if self.field is None:
             return start, fields
         levels = self.field.centres.shape[1]
@@ -88,8 +93,7 @@ class TerrainOrigins:
         fields = {"terrain_type": terrain_type}
         if self._fixed_level is not None:
             return fields | {"level": np.full(count, self._fixed_level)}
-        if not (self.max_levels and self._task.curriculum):
-            return fields | {"level": self._rng.random(count)}
-        highest = np.array([self.max_levels.get(name, 0.0) for name in self._types])[terrain_type]
-        level = np.clip(self._task.curriculum.draw(highest, self._rng), 0, 1)
-        return fields | {"level": level, "at_frontier": level >= highest}
+        curriculum, kinds = self._task.curriculum, list(self._types)
+        return fields | (curriculum or Levels()).drawn(
+            self.max_levels if curriculum else {}, kinds, terrain_type, self._rng
+        )

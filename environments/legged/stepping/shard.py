@@ -70,7 +70,7 @@ class LeggedShard(Shard):
         self._clock, self._period, self._flags = 0, 1, (np.zeros(count), np.ones(count))
         self._nominal = PhysicsBatch.of(physics or [env.physics] * count, len(env.robot.joints))
         self._held = np.full((count, len(task.command.ranges)), np.nan if env.command is None else env.command)
-        self._variables: Arrays = {}  # from the last reset
+        self._given: tuple[Arrays, np.ndarray | None] = {}, None  # the variables and the frames of the last reset
         self._prepared = np.zeros(0)  # the first observations of the pool's robots
 
     def reset(self, rows: np.ndarray, values: Given = None) -> np.ndarray:
@@ -95,13 +95,16 @@ class LeggedShard(Shard):
             drop = np.where(is_lifted, LIFTED_BY * env.robot.height, 0.0 if start.drop is None else start.drop)
             start = replace(start, drop=drop)
         self.simulator.reset(rows, start, physics)
-        self.record.rows(rows).update(**fields, step_limit=np.full(len(rows), self._length))
-        self._variables = start.variables or {}
+        steps = (
+            np.full(len(rows), np.inf) if start.seconds is None else np.round(start.seconds * self._task.control_rate)
+        )
+        self.record.rows(rows).update(**fields, step_limit=np.minimum(steps, self._length).astype(int))
+        self._given = start.variables or {}, start.frame
         return self.begin(rows)
 
     def begin(self, rows: np.ndarray) -> np.ndarray:
         """Start the task and the controller in the rows of the last reset, wherever those robots are by now."""
-        self.task_step.begin(s := self.record.rows(rows), self._variables)
+        self.task_step.begin(s := self.record.rows(rows), *self._given)
         if len(held := rows[~np.isnan(self._held[rows, 0])]):
             self.hold(held, self._held[held])
         return self.task_step.observe(s, self.task_step.state(s))

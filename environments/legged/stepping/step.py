@@ -38,7 +38,7 @@ class TaskStep:
         self._controller = env.interface.controller
         self.commands = Commands(task.command, evaluation, self._controller.dt)
         # For speed, training computes only the tracking errors, unless the curriculum reads the metrics.
-        wanted = evaluation or (task.curriculum and task.curriculum.passed)
+        wanted = evaluation or (task.curriculum and task.curriculum.reads_metrics)
         metrics = {name: metric for name, metric in task.metrics.items() if wanted or metric.reduce == "settled"}
         self.scores = Scores(metrics, self._controller.dt)
         # As stored: a term that the task has gained since then counts for nothing.
@@ -94,13 +94,15 @@ class TaskStep:
             "terms": terms,
         }
 
-    def begin(self, s: Fields, variables: Mapping[str, np.ndarray]) -> None:
-        """Start the task for robots that are in place. `variables` are those that the task's reset gave."""
+    def begin(self, s: Fields, variables: Mapping[str, np.ndarray], frame: np.ndarray | None = None) -> None:
+        """Start the task for robots that are in place. `variables` and `frame` are as the task's reset gave them."""
         count, task = len(s), self._task
+        control = np.zeros((count, self._controller.state_size))
+        control[:, 0] = 0 if frame is None else frame
         for name in variables.keys() - {k for k, each in task.variables.items() if isinstance(each, Variable)}:
             raise unknown("variable", name, task.variables, "from the task's reset")
         s.update(
-            control=np.zeros((count, self._controller.state_size)),
+            control=control,
             steps=np.zeros(count),
             origin=s["position"],
             endings=np.zeros((count, len(task.terminations))),
@@ -146,8 +148,8 @@ class TaskStep:
     def groups(self, s: Fields, state: State) -> Arrays:
         groups = sense(s)
         s.update(**{field: groups[name] for name, field in _SENSED.items()})
-        groups["joint_pos"] = self._controller.angles(groups["joint_pos"])
-        groups |= self._controller.observe(NUMPY, s["command"], s["control"]) | read_sensors(self._task, s, state)
+        groups |= self._controller.observe(NUMPY, s["command"], s["control"], groups["joint_pos"])
+        groups |= read_sensors(self._task, s, state)
         if self._env.randomization:
             groups["physics"] = s["drawn"]
         return groups | {name: term(state) for name, term in self._task.observations.items()}

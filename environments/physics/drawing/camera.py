@@ -1,6 +1,7 @@
 """Pictures of a robot, drawn with NumPy and Pillow: that needs no screen, suits either engine, and keeps real time."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -8,19 +9,27 @@ from PIL import Image, ImageDraw
 from environments.axis_angle import about_axis
 from environments.physics.drawing.facets import facets
 from environments.physics.drawing.ground import SQUARE, bump_faces, column_faces
-from environments.physics.state import Motion
 from environments.physics.terrain import Terrain
 from environments.robots.model import Robot
 from environments.robots.sticks import with_sticks
 
 _TRUNK = (250, 145, 40)
 _LEGS = ((60, 125, 225), (95, 98, 112))  # left, right
+_GHOST, _GHOST_OPACITY, _GHOST_ASIDE = (0, 190, 140), 0.55, 1.3  # the last in the robot's radii
 _SQUARES = np.array([(226, 230, 226), (184, 194, 190)])
 _HAZE = (222, 233, 243)  # the sky, into which the ground fades
 _SHADOW, _SHADE = (10, 20, 35), 80  # its colour, and its opacity out of 255
 _SIGHT = 7.0  # how far the ground reaches, in the robot's radii
 _DISTANCE, _ELEVATION, _FIELD = 3.6, np.radians(17), np.radians(32)  # in those radii; above the level; top to bottom
 _FINE = 2  # a picture is drawn this many times as large, and scaled down to smooth its edges
+
+
+class Pose(NamedTuple):
+    """Of one robot."""
+
+    position: np.ndarray
+    rotation: np.ndarray
+    joint_pos: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -52,11 +61,21 @@ class Camera:
         top = max((corners[..., 2].max() for _, corners, _ in standing), default=0.0)
         self._middle = max(0.5 * robot.height, 0.45 * (robot.height + top))  # a humanoid's is at its hips
 
-    def picture(self, motion: Motion, row: int, width: int, height: int, azimuth: float) -> np.ndarray:
-        view = self._view(motion, row, (_FINE * width, _FINE * height), np.radians(azimuth))
-        shapes = self._posed(motion.position[row], motion.rotation[row], motion.joint_pos[row])
+    def picture(
+        self, pose: Pose, row: int, width: int, height: int, azimuth: float, ghost: Pose | None = None
+    ) -> np.ndarray:
+        """On the ground of that row. A `ghost` is drawn beside the robot."""
+        angle, aside = np.radians(azimuth), _GHOST_ASIDE * self._radius * (ghost is not None)
+        beside = aside * np.array([-np.sin(angle), np.cos(angle), 0.0])
+        view = self._view(pose.position + beside / 2, row, (_FINE * width, _FINE * height), angle, aside / 3)
+        shapes = self._posed(*pose)
         picture = Image.new("RGB", view.size, _HAZE)
-        self._draw_ground(picture, view, row, motion.position[row])
+        self._draw_ground(picture, view, row, pose.position)
+        if ghost:
+            solid, nearness = picture.copy(), np.zeros(picture.width * picture.height, np.float32)
+            for _, corners, normals in self._posed(ghost.position + beside, *ghost[1:]):
+                _draw_shape(solid, nearness, view, corners, normals, _GHOST)
+            picture = Image.blend(picture, solid, _GHOST_OPACITY)
         self._draw_shadow(picture, view, row, shapes)
         nearness = np.zeros(picture.width * picture.height, np.float32)
         for body, corners, normals in shapes:
@@ -73,11 +92,11 @@ class Camera:
             turns.append(turns[joint.parent] @ joint.rotation @ about_axis(joint.axis, angle))
         return [(k, corners @ turns[k].T + places[k], normals @ turns[k].T) for k, corners, normals in self._shapes]
 
-    def _view(self, motion: Motion, row: int, size: tuple[int, int], azimuth: float) -> _View:
+    def _view(self, position: np.ndarray, row: int, size: tuple[int, int], azimuth: float, back: float) -> _View:
         """Level with gravity, so that a slope shows. It keeps its height, unless the robot is lifted."""
-        (x, y, z), standing, up = motion.position[row], self._robot.height, -self._terrain.down[row]
+        (x, y, z), standing, up = position, self._robot.height, -self._terrain.down[row]
         target = np.array([x, y, max(self._terrain.roughness[row] / 2, z - 1.2 * standing) + self._middle])
-        distance = _DISTANCE * self._radius
+        distance = _DISTANCE * self._radius + back
         if self._terrain.grid:  # from farther off, to show the steps around it
             target[2], distance = z - 0.2 * standing, 1.4 * distance
         right = np.cross(up, (np.cos(azimuth), np.sin(azimuth), 0.0))

@@ -19,8 +19,8 @@ from trotline.playback.web.address import Address
 from trotline.playback.web.figure import Figure, aim, extent
 from trotline.playback.web.ground import Ground
 from trotline.playback.web.page import Page
+from trotline.playback.web.timeline import Timeline
 
-_SPEEDS = {"1×": 1.0, "0.5×": 0.5, "0.25×": 0.25, "0.1×": 0.1}
 _HANGING = 1.6  # of the standing height: where a fixed trunk is drawn
 _READOUT_SECONDS = 0.1
 _LEGEND = "The green ghost is the log. The solid robot is simulated. An error is its angle minus the log's."
@@ -49,11 +49,9 @@ class GhostReplay:
     def __init__(self, page: Page, comparison: Comparison, visuals: Visuals) -> None:
         self._comparison, robot, log = comparison, comparison.robot, comparison.log
         self._angles = [completed(each, robot).joint_pos for each in (log, comparison.replay)]
-        self._duration = (len(log) - 1) * PHYSICS_DT
         self._full_bar = float(np.abs(comparison.errors).max()) or 1.0
         self._feet = Feet(robot)
-        self.time, self._speed, self._since_refresh = 0.0, 1.0, 0.0
-        self._is_paused = self._is_overlaid = False
+        self._since_refresh, self._is_overlaid = 0.0, False
 
         middle, radius = extent(robot, visuals)
         lift = robot.height * (_HANGING if comparison.hangs else 1)
@@ -64,28 +62,23 @@ class GhostReplay:
         aim(page.camera, 1.6 * radius, 80.0)
 
         page.gui.add_html(readouts.heading(f"Replay of {log.source}", (_LEGEND, comparison.summary, visuals.note)))
-        self._slider = page.slider("time, s", (0.0, self._duration), 0.0, self._seek, PHYSICS_DT)
-        self._button = page.button("Pause", self._toggle)
-        page.dropdown("Speed", list(_SPEEDS), "1×", self._set_speed)
+        self.timeline = Timeline(page, len(log), PHYSICS_DT)
         page.checkbox("Overlay", False, self._overlay)
         self._bars = page.side_panel("Error, rad")
         self.advance(0.0)
 
     def advance(self, seconds: float) -> None:
-        if not self._is_paused:
-            self.time = (self.time + self._speed * seconds) % (self._duration + PHYSICS_DT)
-        sample = min(round(self.time / PHYSICS_DT), len(self._comparison.log) - 1)
+        sample = self.timeline.advance(seconds)
         for figure, angles, side in zip(self._figures, self._angles, (1, -1), strict=True):
             position, rotation = self._trunk(sample, angles[sample])
             figure.pose(position + side * self._apart * (not self._is_overlaid), rotation, angles[sample])
         self._since_refresh += seconds
-        if self._since_refresh >= _READOUT_SECONDS or self._is_paused or not seconds:
+        if self._since_refresh >= _READOUT_SECONDS or self.timeline.is_paused or not seconds:
             self._since_refresh = 0.0
             errors = dict(zip(self._comparison.log.joint_names, self._comparison.errors[sample], strict=True))
             when = readouts.heading(f"At {sample * PHYSICS_DT:.3f} s", ())
             self._bars.content = when + readouts.bars("errors", errors, self._full_bar)
-            if not self._is_paused:
-                self._slider.value = round(sample * PHYSICS_DT, 6)
+            self.timeline.show()
 
     def _trunk(self, sample: int, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A log has no position, so the robot stays on the spot: with any logged tilt, and on its lowest foot."""
@@ -97,19 +90,6 @@ class GhostReplay:
             return np.array([0.0, 0.0, _HANGING * comparison.robot.height]), rotation
         soles = self._feet.points(angles[None], rotation[None])[0, :, 2]
         return np.array([0.0, 0.0, (self._feet.radius.repeat(self._feet.points_per_foot) - soles).max()]), rotation
-
-    def _seek(self, time: float) -> None:
-        self.time = time
-        if not self._is_paused:  # or the slider would run from under the pointer
-            self._toggle()
-
-    def _toggle(self) -> None:
-        self._is_paused = not self._is_paused
-        self._button.label = "Play" if self._is_paused else "Pause"
-        self._slider.value = round(min(round(self.time / PHYSICS_DT) * PHYSICS_DT, self._duration), 6)
-
-    def _set_speed(self, label: str) -> None:
-        self._speed = _SPEEDS[label]
 
     def _overlay(self, is_overlaid: bool) -> None:
         self._is_overlaid = is_overlaid

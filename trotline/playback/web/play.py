@@ -128,7 +128,9 @@ class LivePlay:
 
     def _refresh(self) -> None:
         playback = self.playback
-        state = f"{playback.steps * playback.dt:.1f} s, falls: {playback.endings}" if self._scene else playback.status()
+        state = f"{playback.steps * playback.dt:.1f} s, falls: {playback.endings}"
+        if not isinstance(playback, RobotPlayback) or playback.reference:
+            state = playback.status()
         lines = (self._description, state, self._visuals.note if self._visuals else "", self._problem)
         self._heading.content = readouts.heading(playback.name, lines)
         if self._controls:

@@ -26,12 +26,15 @@ class RobotScene:
         self._figure = Figure(scene, "/world/visual", robot, visuals)
         self._collision = Figure(scene, "/world/collision", robot, collision_visuals(robot))
         self._collision.root.visible = False
+        self._ghost = Figure(scene, "/world/clip", robot, visuals, is_ghost=True) if playback.reference else None
         self._ground = Ground(scene, "/world/ground", playback.simulator.terrain, self._radius)
         self._markers = Markers(scene, "/world/markers", playback.simulator, playback.scan())
         aim(page.camera, self._radius * (1.3 if playback.simulator.terrain.grid else 1), playback.orbit)
         with page.gui.add_folder("Show", expand_by_default=False):
             page.checkbox("Collision shapes", False, self._show_collision_shapes)
             page.checkbox("Contacts", True, partial(setattr, self._markers.contacts, "visible"))
+            if self._ghost:
+                page.checkbox("Clip", True, partial(setattr, self._ghost.root, "visible"))
             if self._markers.scan:
                 page.checkbox("Height scan", True, partial(setattr, self._markers.scan, "visible"))
 
@@ -45,6 +48,8 @@ class RobotScene:
         self._world.position, self._world.wxyz = -turn @ self._focus - self._middle[2] * _UP, quaternions(turn)
         figure = self._figure if self._figure.root.visible else self._collision
         figure.pose(position, motion.rotation[0], motion.joint_pos[0])
+        if self._ghost and (ghost := playback.ghost):
+            self._ghost.pose(*ghost)
         self._ground.follow(position)
         self._markers.draw(playback.scan())
 

@@ -17,6 +17,7 @@ from models.actor import new_actor
 from models.networks import Mlp
 from runtime.storage import codec
 from runtime.storage.policy_store import PolicyStore
+from tests.environments.motions.made import as_csv, performed
 from tests.paths import EXAMPLE_ROBOTS
 from trotline.playback.web import readouts
 from trotline.playback.web.ground import faces_around
@@ -277,3 +278,14 @@ def test_the_measured_speed_follows_the_slider(visit, folder):
             assert measured == pytest.approx(speed, rel=0.15, abs=0.05)
 
     visit("play exp", look)
+
+
+def test_a_clip_is_shown_at_the_sliders_time(visit, tmp_path):
+    def look(visitor):
+        visitor.set("time, s", 0.5)
+        assert Rotation.from_quat(visitor.node("/world/robot/0").wxyz, scalar_first=True).as_matrix() == pytest.approx(
+            performed().rotation[25], abs=1e-5
+        )
+        assert "quaternions with w last" in visitor.reads()
+
+    visit(f"motion {as_csv(tmp_path)} --robot a1 --fps 50", look)

@@ -1,0 +1,84 @@
+"""What a controller needs of a clip at each frame: the targets that follow it, and a short code for the actor."""
+
+from typing import Any
+
+import numpy as np
+
+from environments.legged.gains import followed, target_range
+from environments.motions.clip import PLANTED, Clip
+from environments.physics.parameters import GRAVITY
+from environments.physics.rotations import unrotate
+from environments.physics.shapes.poses import body_frames
+from environments.robots.model import Robot, path_to
+
+CODE_SIZE = 32
+AHEAD = (0.1, 0.3)  # s: the actor's code also holds the poses this much later
+_SPARE_TILT = 40  # degrees beyond the steepest of the clip, at which the runner takes it for a fall
+_TORQUE_SHARE, _WIDEST = 0.2, 0.35  # an action of 1 asks for this share of a motor's torque, and at most so many rad
+
+
+def action_scale_for(robot: Robot) -> np.ndarray:
+    if robot.actuator.kind == "servo":  # which gives all its torque within a few degrees
+        return robot.gait.action_scale
+    return np.minimum(_TORQUE_SHARE * robot.actuator.torque_limit / robot.actuator.kp, _WIDEST)
+
+
+def clip_tables(clip: Clip, robot: Robot) -> dict[str, np.ndarray]:
+    """The tables of a `ClipController`."""
+    following, motors = clip.following, robot.actuator
+    speed = np.pad(clip.rate_of(clip.joint_pos), ((1, 1), (0, 0)), "edge")
+    speed = (speed[:-2] + 2 * speed[1:-1] + speed[2:]) / 4
+    speed[-1] *= clip.loops
+    # A PD motor lags by kd / kp, and sags under a limb's weight. What the legs must carry is left to the actor.
+    targets = clip.joint_pos + (motors.kd * speed + _holding_torque(clip, robot)) / motors.kp + followed(robot).sag
+    is_lifted = clip.soles(robot)[..., 2].min(axis=2) > PLANTED * robot.height
+    goes_on = following != np.arange(len(clip))
+    return {
+        "targets": (targets + targets[following]) / 2,
+        "poses": clip.joint_pos,
+        "codes": _codes(clip, robot, speed),
+        "cues": np.column_stack([following, goes_on, clip.turn_rate, is_lifted[following]]),
+    }
+
+
+def clip_entries(clip: Clip, robot: Robot) -> dict[str, Any]:
+    """For the manifest, some of them in place of the usual ones."""
+    tilt = float(np.degrees(np.arccos(clip.rotation[:, 2, 2].min().clip(-1, 1))))
+    return {
+        **{f"command_{key}": [] for key in ("names", "range", "rest", "moves")},
+        "motion": clip.name,
+        "motion_seconds": clip.seconds,
+        "motion_loops": clip.loops,
+        "ending_seconds": (len(clip) - 1 - clip.length) * clip.dt,
+        "default_pose": clip.joint_pos[0],
+        "standing_target": np.clip(clip.joint_pos[0] + followed(robot).sag, *target_range(robot).T),
+        "max_tilt": min(round(tilt + _SPARE_TILT), 180),
+    }
+
+
+def _holding_torque(clip: Clip, robot: Robot) -> np.ndarray:
+    """(frames, joints): what holds the bodies beyond each joint against gravity."""
+    origins, rotations = body_frames(robot, clip.joint_pos, clip.rotation)
+    axes = np.matvec(rotations[:, 1:], np.array([joint.axis for joint in robot.joints]))
+    torque = np.zeros(clip.joint_pos.shape)
+    for index, body in enumerate(robot.bodies):
+        centre = origins[:, index] + rotations[:, index] @ body.com
+        for joint in path_to(robot.joints, index):
+            torque[:, joint] += body.mass * GRAVITY * np.cross(axes[:, joint], centre - origins[:, joint + 1])[:, 2]
+    return torque
+
+
+def _codes(clip: Clip, robot: Robot, speed: np.ndarray) -> np.ndarray:
+    """The principal components of the motion now and ahead. They tell the frames apart with a quarter of the inputs."""
+    frames, later = np.arange(len(clip)), []
+    for step in range(1, round(max(AHEAD) / clip.dt) + 1):
+        frames = clip.following[frames]
+        later += [clip.joint_pos[frames]] * (step in (round(each / clip.dt) for each in AHEAD))
+    velocity, period = unrotate(clip.rotation, clip.rate_of(clip.position)), (robot.height / GRAVITY) ** 0.5
+    trunk = [clip.rotation[:, 2], period * clip.gyro, period * velocity / robot.height]
+    features = np.hstack([clip.joint_pos, period / 2 * speed, *later, *(2 * each for each in trunk)])
+    features -= features.mean(axis=0)
+    _, _, directions = np.linalg.svd(features, full_matrices=False)
+    codes = features @ directions[:CODE_SIZE].T
+    codes *= np.sign(codes[np.abs(codes).argmax(axis=0), range(codes.shape[1])])  # an SVD's signs vary by machine
+    return np.pad(codes.round(4), ((0, 0), (0, CODE_SIZE - codes.shape[1])))

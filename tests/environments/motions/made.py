@@ -1,0 +1,65 @@
+"""A clip of the A1, and the ways in which people save one."""
+
+import json
+from functools import cache
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from environments.motions.clip import Poses
+from environments.physics.feet import Feet
+from environments.robots.load import load_robot
+
+FPS = 50
+
+
+@cache
+def a1():
+    return load_robot("a1")
+
+
+@cache
+def performed():
+    """Two seconds in which the trunk sways and turns over planted feet. It ends as it begins."""
+    robot, feet, phase = a1(), Feet(a1()), np.linspace(0, 2 * np.pi, 2 * FPS + 1)[:, None]
+    position = np.array([0, 0, robot.height]) + np.sin(phase * [1, 2, 1]) * [0.03, 0.03, 0.02]
+    rotation = Rotation.from_euler("xyz", np.sin(phase * [1, 2, 1]) * [0.15, 0.1, -0.25]).as_matrix()
+    planted, angles = position[0] + feet.offsets(robot.default_pose[None], rotation[:1]), robot.default_pose + 0 * phase
+
+    def miss(angles):
+        return (position[:, None] + feet.offsets(angles, rotation) - planted).reshape(-1, 12)
+
+    for _ in range(5):  # Newton's method
+        slopes = np.stack([(miss(angles + nudge) - miss(angles)) / 1e-6 for nudge in 1e-6 * np.eye(12)], axis=2)
+        angles = angles - np.linalg.solve(slopes, miss(angles)[..., None])[..., 0]
+    return Poses(position, rotation, angles)
+
+
+def in_order(*legs):
+    return [f"{leg}_{part}_joint" for leg in legs for part in ("hip", "upper", "lower")]
+
+
+FILE_ORDER = in_order("FR", "FL", "RR", "RL")
+BREADTH_FIRST = FILE_ORDER[0::3] + FILE_ORDER[1::3] + FILE_ORDER[2::3]
+
+
+def rows(poses=None, w_first=False, y_up=False, order=FILE_ORDER):
+    poses = poses or performed()
+    to_file = Rotation.from_euler("x", -90 * y_up, degrees=True)
+    quaternion = (to_file * Rotation.from_matrix(poses.rotation)).as_quat(scalar_first=w_first)
+    columns = [a1().joint_names.index(name) for name in order]
+    return np.hstack([to_file.apply(poses.position), quaternion, poses.joint_pos[:, columns]])
+
+
+def as_csv(folder, table=None, **options):
+    np.savetxt(path := folder / "clip.csv", rows() if table is None else table, **{"delimiter": ","} | options)
+    return path
+
+
+def as_json(folder, loop="Wrap"):
+    """PyBullet, and so motion_imitation, places a link by its centre of mass."""
+    table = rows()
+    table[:, :3] += performed().rotation @ [0.012731, 0.002186, 0.000515]
+    content = {"LoopMode": loop, "FrameDuration": 1 / FPS, "Frames": table.tolist()}
+    (path := folder / "clip.txt").write_text(json.dumps(content))
+    return path
