@@ -86,12 +86,13 @@ def main() -> None:
     parser.add_argument("--fps", type=float)
     parser.add_argument("--seeds", type=int, nargs="+", default=[71, 72, 73])
     parser.add_argument("--tries", type=int, default=100)
+    parser.add_argument("--steps", type=int, help="default: the pipeline's, with training on")
     options = parser.parse_args()
     for path in options.clips:
         clip, robot = unmended(path, options.robot, options.fps)
         for seed in options.seeds:
             folder = options.results / f"{robot.name}-{path.stem}-{seed}"
-            settings = {"robot": options.robot, "motion": path, "fps": options.fps}
+            settings = {"robot": options.robot, "motion": path, "fps": options.fps, "steps": options.steps}
             runs.train_controller(folder, options.ranks, "imitate", seed, settings)
             for engine in REFERENCE_ENGINES:
                 runs.show(f"  in {engine}", perform(folder / "export", clip, robot, engine, options.tries))

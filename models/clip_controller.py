@@ -1,5 +1,6 @@
 """The controller that plays a motion clip. The clip is in its tables, and so in the exported file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,9 @@ class ClipController(Controller):
     """
 
     targets: np.ndarray  # (frames, joints): those that lead to the next frame
-    poses: np.ndarray  # (frames, joints)
+    readings: dict[str, np.ndarray]  # by sensor, (frames, size): what it would read on the clip
+    # By sensor, (frames, 3 × size): how a difference from that moves the centre of mass over the planted feet.
+    balance: dict[str, np.ndarray]
     codes: np.ndarray  # (frames, any): what the actor is told of the clip
     cues: np.ndarray  # (frames, 3 + legs): the next frame, 1 unless the clip has ended, its turn rate, and lifted legs
 
@@ -29,11 +32,21 @@ class ClipController(Controller):
     def eased(self, xp: Ops, command: Tensor, state: Tensor) -> Tensor:
         return command
 
-    def observe(self, xp: Ops, command: Tensor, state: Tensor, joint_pos: Tensor = None) -> dict[str, Tensor]:
+    def observe(self, xp: Ops, command: Tensor, state: Tensor, sensed: Mapping[str, Tensor] = {}) -> dict[str, Tensor]:
+        """`clip` ends with the centre of mass's offset and velocity, which a small actor is slow to learn by itself."""
         frame = self._frame(xp, state)
-        seen = {} if joint_pos is None else {"joint_pos": joint_pos - xp.rows(self.poses, frame)}
-        clip = xp.concat([xp.rows(self.codes, frame), self._owed(state)])
-        return seen | {"clip": clip, "last_action": self.last_action(state)}
+        errors = {name: sensed[name] - xp.rows(table, frame) for name, table in self.readings.items()}
+        moves = {}
+        for name, error in errors.items():
+            sums = np.eye(3, dtype=np.float32).repeat(self.readings[name].shape[1], axis=0)
+            moves[name] = (xp.concat([error] * 3) * xp.rows(self.balance[name], frame)) @ sums
+        offset, velocity = (
+            moves[imu] + moves[joints] if joints in moves else moves[imu]
+            for imu, joints in (("gravity", "joint_pos"), ("gyro", "joint_vel"))
+        )
+        clip = [xp.rows(self.codes, frame), self._owed(state), errors["gravity"], errors["gyro"], offset, velocity]
+        seen = {"joint_pos": errors["joint_pos"]} if "joint_pos" in errors else {}
+        return seen | {"clip": xp.concat(clip), "last_action": self.last_action(state)}
 
     def drive(
         self,
@@ -52,4 +65,4 @@ class ClipController(Controller):
         return xp.clip(target, *self._bounds(xp, joint_pos)), cues[:, 3:], xp.concat([cues[:, 0:2], action, owed])
 
     def _frame(self, xp: Ops, state: Tensor) -> Tensor:
-        return xp.clip(xp.floor(state[:, 0:1]), 0.0, len(self.poses) - 1.0)
+        return xp.clip(xp.floor(state[:, 0:1]), 0.0, len(self.targets) - 1.0)

@@ -4,6 +4,7 @@ Training, evaluation and the exported file all run these same functions.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,9 +65,9 @@ class Controller:
         """As the actor sees them."""
         return joint_pos if self.holds is None else joint_pos * self.holds
 
-    def observe(self, xp: Ops, command: Tensor, state: Tensor, joint_pos: Tensor = None) -> dict[str, Tensor]:
+    def observe(self, xp: Ops, command: Tensor, state: Tensor, sensed: Mapping[str, Tensor] = {}) -> dict[str, Tensor]:
         """The observation groups that come from the controller, or through it."""
-        seen = {} if joint_pos is None else {"joint_pos": self.angles(joint_pos)}
+        seen = {"joint_pos": self.angles(sensed["joint_pos"])} if "joint_pos" in sensed else {}
         command = self.eased(xp, command, state)
         asked = command if self.steer is None else command + self._owed(state) @ (STEERING_GAIN * self.steer)
         return seen | {"command": asked, **self._clock(xp, command, state), "last_action": self.last_action(state)}

@@ -9,6 +9,7 @@ from pipelines.shared import Gain, Recipe, for_device, until_ready
 
 # Episodes are short, and at the usual interval most would end before their first push.
 VARIED: dict[str, Any] = {"adr": "fixed", "limits": {"push_interval": (1.0, 4.0)}}
+CALM = {"adr_calm_prob": 0.8, "adr_harsh_prob": 0.0}  # at first: a robot that is pushed is slow to learn the clip
 
 
 def pipeline(
@@ -27,16 +28,18 @@ def pipeline(
     clip = nodes.motion(motion, robot, fps=fps)
     task, motors = partial(imitate, clip=clip), {"calibration": calibration, "kp": kp, "kd": kd}
     env = nodes.quadruped(robot, engine=engine, task=task, drive=clip.joint_names, **VARIED, **motors)
-    usual = round((16 if env.needs_balance else 8) * max(clip.seconds / 5, 1) ** 0.6) * 1_000_000
+    usual = round((24 if env.needs_balance else 12) * max(clip.seconds / 5, 1) ** 0.6) * 1_000_000
     budget = for_device(env, usual) if steps is None else steps
-    ppo: dict[str, Any] = {"gamma": 0.97, "gae_lambda": 0.85, "train_step_per_epoch": 2, "eval_interval": 400}
+    ppo: dict[str, Any] = {"gamma": 0.97, "gae_lambda": 0.9, "eval_interval": 400}
+    first = ppo | CALM | {"sized_for": budget, "final_target_kl": 0.03}  # its updates stay large, since more follow
     actor = nodes.simple_actor(env, blindfold=True, hidden=(128, 128), init_log_std=-1.0)
     if recipe == "distilled":
-        teacher = nodes.train_ppo(nodes.simple_actor(env, latent=16), env, steps=budget * 27 // 100, **ppo)
+        teacher = nodes.train_ppo(nodes.simple_actor(env, latent=16), env, steps=budget * 22 // 100, **first)
         actor = nodes.distill(actor, teacher, env, steps=budget * 3 // 100)
-        actor = nodes.train_ppo(actor, env, steps=budget * 70 // 100, sized_for=budget, name="fine_tune", **ppo)
     else:
-        actor = nodes.train_ppo(actor, env, steps=budget, **ppo)
+        actor = nodes.train_ppo(actor, env, steps=budget * 25 // 100, **first)
+    steps_left = budget * 75 // 100
+    actor = nodes.train_ppo(actor, env, steps=steps_left, sized_for=budget, target_kl=0.03, name="fine_tune", **ppo)
     actor = until_ready(actor, env, budget, steps is not None, **ppo)
     nodes.export(actor, env)
     figures = nodes.evaluate(actor, env, randomized=False)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from environments.legged.gains import followed, target_range
-from environments.motions.clip import PLANTED, Clip
+from environments.motions.clip import PLANTED, Clip, as_table
 from environments.physics.parameters import GRAVITY
 from environments.physics.rotations import unrotate
 from environments.physics.shapes.poses import body_frames
@@ -23,21 +23,25 @@ def action_scale_for(robot: Robot) -> np.ndarray:
     return np.minimum(_TORQUE_SHARE * robot.actuator.torque_limit / robot.actuator.kp, _WIDEST)
 
 
-def clip_tables(clip: Clip, robot: Robot) -> dict[str, np.ndarray]:
+def clip_tables(clip: Clip, robot: Robot) -> dict[str, Any]:
     """The tables of a `ClipController`."""
     following, motors = clip.following, robot.actuator
     speed = np.pad(clip.rate_of(clip.joint_pos), ((1, 1), (0, 0)), "edge")
     speed = (speed[:-2] + 2 * speed[1:-1] + speed[2:]) / 4
     speed[-1] *= clip.loops
     # A PD motor lags by kd / kp, and sags under a limb's weight. What the legs must carry is left to the actor.
-    targets = clip.joint_pos + (motors.kd * speed + _holding_torque(clip, robot)) / motors.kp + followed(robot).sag
+    holding = robot.mass * GRAVITY * _centre_of_mass(clip, robot)[1][:, 2]
+    targets = clip.joint_pos + (motors.kd * speed + holding) / motors.kp + followed(robot).sag
     is_lifted = clip.soles(robot)[..., 2].min(axis=2) > PLANTED * robot.height
     goes_on = following != np.arange(len(clip))
+    readings = {"joint_pos": clip.joint_pos, "joint_vel": speed, "gyro": clip.gyro, "gravity": -clip.rotation[:, 2]}
+    balance = _balance(clip, robot)
     return {
-        "targets": (targets + targets[following]) / 2,
-        "poses": clip.joint_pos,
-        "codes": _codes(clip, robot, speed),
-        "cues": np.column_stack([following, goes_on, clip.turn_rate, is_lifted[following]]),
+        "targets": as_table((targets + targets[following]) / 2),
+        "readings": {name: as_table(readings[name]) for name in robot.sensors},
+        "balance": {name: as_table(balance[name]) for name in robot.sensors},
+        "codes": as_table(_codes(clip, robot, speed)),
+        "cues": as_table(np.column_stack([following, goes_on, clip.turn_rate, is_lifted[following]])),
     }
 
 
@@ -56,16 +60,44 @@ def clip_entries(clip: Clip, robot: Robot) -> dict[str, Any]:
     }
 
 
-def _holding_torque(clip: Clip, robot: Robot) -> np.ndarray:
-    """(frames, joints): what holds the bodies beyond each joint against gravity."""
+def _jacobian(
+    clip: Clip, robot: Robot, points: list[tuple[int, np.ndarray, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted sum of points, each a body, a place in it and weights by frame, from the trunk in the world's axes.
+
+    Returns that, (frames, 3), and how each joint moves it, (frames, 3, joints).
+    """
     origins, rotations = body_frames(robot, clip.joint_pos, clip.rotation)
     axes = np.matvec(rotations[:, 1:], np.array([joint.axis for joint in robot.joints]))
-    torque = np.zeros(clip.joint_pos.shape)
-    for index, body in enumerate(robot.bodies):
-        centre = origins[:, index] + rotations[:, index] @ body.com
-        for joint in path_to(robot.joints, index):
-            torque[:, joint] += body.mass * GRAVITY * np.cross(axes[:, joint], centre - origins[:, joint + 1])[:, 2]
-    return torque
+    total, slopes = np.zeros((len(clip), 3)), np.zeros((len(clip), 3, len(robot.joints)))
+    for body, place, weight in points:
+        point = origins[:, body] + rotations[:, body] @ place
+        total += weight[:, None] * point
+        for joint in path_to(robot.joints, body):
+            slopes[..., joint] += weight[:, None] * np.cross(axes[:, joint], point - origins[:, joint + 1])
+    return total, slopes
+
+
+def _centre_of_mass(clip: Clip, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
+    shares = [np.full(len(clip), body.mass / robot.mass) for body in robot.bodies]
+    return _jacobian(clip, robot, [(k, body.com, shares[k]) for k, body in enumerate(robot.bodies)])
+
+
+def _balance(clip: Clip, robot: Robot) -> dict[str, np.ndarray]:
+    """By sensor, (frames, 3, size), in the trunk frame. The lowest and slowest feet count as planted."""
+    soles = clip.soles(robot)
+    speeds = np.linalg.norm(clip.rate_of(soles), axis=3).min(axis=2) / (GRAVITY * robot.height) ** 0.5
+    unrest = soles[..., 2].min(axis=2) / (PLANTED * robot.height) + 10 * speeds
+    planted = np.exp(unrest.min(axis=1, keepdims=True) - unrest)
+    planted /= planted.sum(axis=1, keepdims=True)
+    feet = [(leg.joints[-1] + 1, leg.foot, planted[:, k]) for k, leg in enumerate(robot.legs)]
+    arm, slopes = map(np.subtract, _centre_of_mass(clip, robot), _jacobian(clip, robot, feet))
+    by_turn = np.cross(np.eye(3), unrotate(clip.rotation, arm)[:, None]).mT
+    turn_by_gravity = np.cross(np.eye(3), -clip.rotation[:, 2:]).mT
+    by_joints = clip.rotation.mT @ slopes
+    length, speed = robot.height / 10, (GRAVITY * robot.height) ** 0.5 / 10  # units in which usual values are near 1
+    offset = {"joint_pos": by_joints / length, "gravity": by_turn @ turn_by_gravity / length}
+    return offset | {"joint_vel": by_joints / speed, "gyro": by_turn / speed}
 
 
 def _codes(clip: Clip, robot: Robot, speed: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def controller_for(robot: Robot, task: Task, sags: float = SAGS) -> Controller:
     elif robot.must_step:
         shared["dead_zone"] = -1.0
     if isinstance(chosen, Follow):
-        tables = _float32(swing=0 * own, **clip_tables(chosen.clip, robot))
+        tables = _float32(swing=0 * own) | clip_tables(chosen.clip, robot)
         return ClipController(**shared, **tables, frequency=0.0, dt=dt, lift=robot.gait.clearance)
     if isinstance(chosen, Direct):
         limited = _float32(action_step=chosen.target_speed * dt / action_scale) if chosen.target_speed else {}
@@ -100,4 +100,4 @@ def _wheel_speeds(robot: Robot, command: str) -> np.ndarray:
 
 
 def _float32(**arrays: Any) -> dict[str, Any]:
-    return {name: np.asarray(array, np.float32, order="C") for name, array in arrays.items()}
+    return {name: np.asarray(array, np.float32) for name, array in arrays.items()}

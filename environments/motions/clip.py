@@ -83,3 +83,8 @@ class Clip(Poses):
     def turn_rate(self) -> np.ndarray:
         """(frames,): the trunk's angular velocity about the vertical."""
         return np.vecdot(self.rotation[:, 2], self.gyro)
+
+
+def as_table(values: np.ndarray) -> np.ndarray:
+    """(frames, ...) values as `Ops.rows` reads them."""
+    return np.array(values.reshape(len(values), -1), np.float32, order="C")

@@ -49,7 +49,7 @@ def load_clip(
             f"{path} lasts {times[-1]:.4g} s at {fps:g} frames a second, of which `start` and `end` leave "
             f"{seconds:.4g}. A clip may last from {SHORTEST:g} to {LONGEST:g} s."
         )
-    given = {"quaternion": quaternion, "up": up, "joint_order": joint_order}
+    given: dict[str, str | None] = {"quaternion": quaternion, "up": up, "joint_order": joint_order}
     convention = find_convention(frames, loaded, orders, fps, given, path)
     loops = frames.loops and len(rows) == len(times) if loop is None else loop
     poses = mending.resampled(poses_of(frames, loaded, orders, convention, rows), fps, loops)
@@ -58,5 +58,5 @@ def load_clip(
         poses, note = repair(poses, model)
         notes += [note] if note else []
     whole = poses if loops else mending.with_ending(poses, model)
-    clip = Clip(*vars(whole).values(), path.name, model.joint_names, len(poses) - 1, loops, tuple(notes))
-    return clip, model
+    about = path.name, model.joint_names, len(poses) - 1, loops, tuple(notes)
+    return Clip(whole.position, whole.rotation, whole.joint_pos, *about), model

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from environments.motions.clip import Clip
+from environments.motions.clip import Clip, as_table
 from environments.physics.feet import Feet
 from environments.physics.rotations import rotate, to_roll_pitch_yaw
 from environments.physics.shapes.poses import body_frames
@@ -111,9 +111,7 @@ class Reference:
 
     @cached_property
     def _flat(self) -> dict[str, np.ndarray]:
-        return {
-            name: np.array(table.reshape(len(table), -1), np.float32, order="C") for name, table in self.tables.items()
-        }
+        return {name: as_table(table) for name, table in self.tables.items()}
 
     def _turn(self, s: State) -> np.ndarray:
         return turn_onto(s.motion.rotation, self.at(s, "rotation"))

@@ -43,7 +43,7 @@ class Policy:
         split, remembers = self.controller.state_size, self.actor.network.state_size > 0
         own, memory = inputs["state"][:, :split], inputs["state"][:, split:] if remembers else None
         command, sensed = inputs.get("command"), [inputs.get(name) for name in ("joint_pos", "gyro", "gravity")]
-        seen = {**inputs, **self.controller.observe(xp, command, own, sensed[0])}
+        seen = {**inputs, **self.controller.observe(xp, command, own, inputs)}
         action, memory = self.actor.act(xp, seen, memory)
         target, _, own = self.controller.drive(xp, action, command, own, *sensed)
         return {"joint_target": target, "next_state": xp.concat([own, memory]) if remembers else own}

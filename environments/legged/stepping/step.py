@@ -148,7 +148,7 @@ class TaskStep:
     def groups(self, s: Fields, state: State) -> Arrays:
         groups = sense(s)
         s.update(**{field: groups[name] for name, field in _SENSED.items()})
-        groups |= self._controller.observe(NUMPY, s["command"], s["control"], groups["joint_pos"])
+        groups |= self._controller.observe(NUMPY, s["command"], s["control"], groups)
         groups |= read_sensors(self._task, s, state)
         if self._env.randomization:
             groups["physics"] = s["drawn"]

@@ -16,6 +16,7 @@ from environments.physics.feet import Feet
 from environments.physics.parameters import Physics
 from environments.physics.simulator import Simulator
 from environments.physics.state import Start
+from environments.robots.anatomy.leg_chain import centre_of_mass
 from environments.robots.load import load_robot
 from environments.skills import imitate
 from environments.tasks import Reference
@@ -82,6 +83,31 @@ def test_the_clips_targets_alone_make_a_hanging_robot_follow_it(clip):
             found = [(simulator.step(table[None, k]), simulator.motion.joint_pos[0])[1] for k in range(clip.length)]
         errors.append(np.abs(found - clip.joint_pos[1 : clip.length + 1])[10:].mean())
     assert errors[0] < 0.003 and errors[0] < errors[1] / 4
+
+
+def test_the_actor_is_told_how_its_centre_of_mass_lies_and_moves_over_its_feet(clip):
+    robot, frame, rng = a1(), 30, np.random.default_rng(0)
+    turn, bend = rng.normal(0, 0.01, 3), rng.normal(0, 0.01, 12)
+    turn -= clip.rotation[frame, 2] * (turn @ clip.rotation[frame, 2])  # gravity cannot show a turn about itself
+
+    def over_the_feet(share):
+        angles, rotation = clip.joint_pos[frame] + share * bend, Rotation.from_rotvec(share * turn).as_matrix()
+        feet = Feet(robot).offsets(angles[None], np.eye(3)[None])[0].mean(axis=0)
+        return rotation @ (centre_of_mass(robot.bodies, robot.joints, angles) - feet)
+
+    sensed = {
+        "joint_pos": clip.joint_pos[frame] + bend,
+        "gravity": -clip.rotation[frame, 2] @ Rotation.from_rotvec(turn).as_matrix(),
+        "joint_vel": clip.rate_of(clip.joint_pos)[frame] + 100 * bend,
+        "gyro": clip.gyro[frame] + 100 * turn,
+    }
+    seen = env_of(clip).interface.controller.observe(
+        NUMPY, None, frame * np.eye(1, 15), {name: each[None] for name, each in sensed.items()}
+    )
+    moved = over_the_feet(1) - over_the_feet(0)
+    assert np.abs(moved).max() > 1e-3 and seen["joint_pos"][0] == pytest.approx(bend, abs=1e-6)
+    units = np.repeat([robot.height, (9.81 * robot.height) ** 0.5], 3) / 10
+    assert seen["clip"][0, -6:] * units == pytest.approx(np.append(moved, 100 * moved), rel=0.05)
 
 
 @pytest.mark.parametrize(("loops", "frames"), [(False, [1, 2, 101, 150, 150]), (True, [1, 2, 1, 50, 0])])
