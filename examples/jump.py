@@ -8,17 +8,17 @@ from dataclasses import replace
 import numpy as np
 
 import nodes
-from environments.tasks import Clock, Command, Mark, Metric, Reward, Robot, State, Task, Trial, terms, walk
+from environments.tasks import Clock, Command, Mark, Metric, Reward, Robot, State, Task, Trial, Variable, terms, walk
 
 
 def in_the_air(s: State) -> np.ndarray:
     return s.motion.foot_height.min(axis=1)
 
 
-def rise(s: State) -> np.ndarray:
-    """How high a flight from here would carry the trunk, in standing heights, while the clock asks for one."""
-    upward = np.maximum(-(s.motion.velocity * s.motion.gravity).sum(axis=1), 0)
-    return np.clip((s.motion.height + upward**2 / (2 * terms.GRAVITY)) / s.robot.height - 1, 0, 0.5) * s.lift[:, 0] ** 2
+def take_off(s: State) -> np.ndarray:
+    """The squared upward speed, up to 1.6 m/s. The clock crouches for half of its cycle, and this is paid after."""
+    upward = -(s.motion.velocity * s.motion.gravity).sum(axis=1)
+    return np.clip(upward, 0, 1.6) ** 2 * s.stepping * (s.lift[:, 0] < 0.7)
 
 
 def jumping(robot: Robot) -> Task:
@@ -28,18 +28,20 @@ def jumping(robot: Robot) -> Task:
     high = Mark("jump_height", least=0.3 * robot.height, about="the feet's height in a jump", unit="m")
     return Task(
         command=command,
-        controller=Clock(frequency=1.2, lift=0.2 * robot.height, phases=(0, 0, 0, 0), action_scale=2.0),
+        controller=Clock(frequency=1.2, lift=0.3 * robot.height, phases=(0, 0, 0, 0), action_scale=2.0),
         rewards={name: walking.rewards[name] for name in kept}
         | {
-            "rise": Reward(rise, 20.0),
-            "flight": Reward(lambda s: np.minimum(in_the_air(s) / robot.height, 0.5) * s.lift[:, 0], 10.0),
+            "take_off": Reward(take_off, 4.0),
+            "flight": Reward(lambda s: np.minimum(in_the_air(s) / robot.height, 0.4) * s.stepping, 15.0),
             "in_place": Reward(lambda s: np.exp(-np.linalg.norm(s.motion.velocity[:, :2], axis=1) / 0.3), 2.0),
+            "landing": Reward(terms.landing, -0.03),
             "turning": Reward(lambda s: np.abs(s.motion.gyro[:, 2]), -0.5),
         },
         terminations={"fall": lambda s: (s.motion.height < 0.3 * robot.height) | (s.motion.gravity[:, 2] > -0.5)},
         observations=walking.observations,
         mirror=walking.mirror,
-        metrics={"jump_height": Metric(in_the_air, "max")},
+        variables={"highest": Variable(0.0, lambda s: np.maximum(s.variables["highest"], in_the_air(s)))},
+        metrics={"jump_height": Metric(lambda s: s.variables["highest"], "last")},
         trials={"jumps": Trial((high,), replace(command, presets={"jump": {"jump": 1.0}}))},
     )
 

@@ -159,3 +159,12 @@ def test_imitate_runs_through_and_its_results_need_the_clips_file_no_more(projec
     assert playback.ghost.joint_pos == pytest.approx(trained.env.interface.chosen.clip.joint_pos[10])
     red, green, _ = playback.picture((160, 100)).astype(int).T
     assert (green - red > 60).sum() > 100 and "0.2 of 2.0 s" in playback.status()
+
+
+def test_the_jumping_example_is_short_and_takes_one_command(project, train_here):
+    example = (REPOSITORY / "examples/jump.py").read_text()
+    assert len(example.splitlines()) < 60
+    project.write("jump.py", example)
+    assert 0 <= train_here(f"{TINY} --set export.episodes=1", "jump.py")["jump_height"] < 0.1
+    manifest = exported(project)
+    assert manifest["command_names"] == ["jump"] and "in the trial jumps" in " ".join(manifest["verdict"]["reasons"])
