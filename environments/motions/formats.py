@@ -48,7 +48,7 @@ def read_frames(path: Path, reading: Reading) -> Frames:
             raise InputError(f"{path} {problem}. Save the robot's motion as CSV. {_LAYOUT}")
     if path.suffix.lower() == ".npz":
         frames = _from_npz(reading.read_bytes(path, "clip", MOST_BYTES), path)
-    elif (text := reading.read_text(path, "clip", MOST_BYTES).strip()).startswith("{"):
+    elif (text := reading.read_text(path, "clip", MOST_BYTES).strip()).startswith("{") or path.suffix == ".json":
         frames = _from_json(text, path)
     elif text.startswith("version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the clip itself. Run `git lfs pull` in its repository.")
@@ -61,7 +61,7 @@ def read_frames(path: Path, reading: Reading) -> Frames:
 
 def _from_csv(text: str, path: Path) -> Frames:
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), start=1)]
-    lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("#")]
+    lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
     try:
         dialect = csv.Sniffer().sniff(lines[0][1] if lines else "", ";\t" if ";" in text else ",\t ")
         rows = [next(csv.reader([line.rstrip(",;")], dialect, skipinitialspace=True)) for _, line in lines]
@@ -105,8 +105,8 @@ def _from_json(text: str, path: Path) -> Frames:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
-    if "Frames" not in content:
-        raise InputError(f"{path} has no `Frames`, as motion_imitation's files do. It has {listed(list(content))}.")
+    if not isinstance(content, dict) or "Frames" not in content:
+        raise InputError(f"{path} has no `Frames`, which a JSON clip needs, as motion_imitation writes them.")
     table = _table(content["Frames"], path, "`Frames`")
     fps = 1 / _positive(content["FrameDuration"], path, "FrameDuration") if "FrameDuration" in content else None
     loops = str(content.get("LoopMode")).lower() == "wrap"

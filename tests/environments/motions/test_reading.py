@@ -171,6 +171,8 @@ def test_a_bad_table_is_refused_by_cause(tmp_path, make, cause):
     ("name", "content", "cause"),
     [
         ("clip.csv", b"1,2,3\n4,five,6", "line 2 has 'five' in place of a number"),
+        ("clip.csv", b"1,2,3\n#VALUE!,5,6", "line 2 has '#VALUE!' in place of a number"),
+        ("clip.json", b"[1, 2]", "no `Frames`"),
         ("clip.csv", b"1,2,3\n4,5", "line 2 has 2 columns"),
         ("clip.csv", b"# only this", "no table of numbers"),
         ("clip.csv", b"", "is empty"),
