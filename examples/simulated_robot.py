@@ -18,7 +18,7 @@ from environments.physics.parameters import CONTROL_DT, Engine, Physics
 from environments.physics.rotations import from_roll_pitch_yaw
 from environments.physics.simulator import Simulator
 from environments.physics.state import Start
-from environments.robots.load import load_robot
+from environments.robots.load import load
 from environments.robots.model import Robot
 
 PLANTED = {"armature": 0.015, "joint_damping": 0.2, "joint_friction": 0.3}  # for 40 N·m/rad; they scale with kp
@@ -30,7 +30,8 @@ EXCLUSIVE = False  # each run has a robot of its own. Leave this out of a real r
 def connect(
     manifest: dict[str, Any], robot: str = "a1", engine: Engine = "mujoco", hanging: str = "false", fast: str = "false"
 ) -> "SimulatedRobot":
-    model = load_robot(robot)
+    hinges = {joint.name for joint in load(robot).described.joints if joint.is_hinge}
+    model = load(robot, [name for name in manifest["joint_names"] if name in hinges]).robot
     if list(model.joint_names) != manifest["joint_names"]:
         raise SystemExit(f"this export is not of {robot}: name its robot with --option robot=NAME_OR_FILE.")
     return SimulatedRobot(model, engine, hanging.lower() == "true", FastClock() if fast.lower() == "true" else time)

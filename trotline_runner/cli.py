@@ -42,7 +42,6 @@ from .sweep import read_sweep
 from .wiring import Guide
 
 HOTTEST = {"pd": 80.0, "servo": 65.0}  # °C. Servos commonly cut out at 70, which would drop the robot
-STEEPEST = 45.0  # degrees of tilt
 
 
 def main(words: list[str] | None = None) -> int:
@@ -109,8 +108,8 @@ def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None, then: 
     still = manifest["control_dt"], np.array([manifest["standing_target"]])
     dt, poses = read_sweep(args.sweep, manifest) if args.mode == "sweep" else still
     hottest = args.temperature_limit or HOTTEST[manifest["actuator"]]
-    steepest = args.max_tilt or max(each.manifest.get("max_tilt", STEEPEST) for each in (policy, then or policy))
-    guard = Guard(manifest, Limits(steepest, hottest, args.battery_limit, args.voltage_limit), args.gains, dt)
+    limits = Limits(args.max_tilt or policy.expected[1], hottest, args.battery_limit, args.voltage_limit)
+    guard = Guard(manifest, limits, args.gains, dt, keeps_tilt=bool(args.max_tilt))
 
     with ExitStack() as stack:
         log = Log(args.log, (then or policy).manifest, args.gains, "unsent" if args.dry_run else "target")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,11 @@ def tilt_of(readings: dict[str, np.ndarray]) -> float:
 class Guard:
     """Give it each reading, and then the target that answers it. `gains` is the share of the manifest's in use."""
 
-    def __init__(self, manifest: dict[str, Any], limits: Limits, gains: float, dt: float) -> None:
+    def __init__(
+        self, manifest: dict[str, Any], limits: Limits, gains: float, dt: float, keeps_tilt: bool = False
+    ) -> None:
+        self._keeps_tilt = keeps_tilt  # whatever the controller expects
+        self._pose: np.ndarray | None = None
         self._manifest, self.limits, self._names = manifest, limits, manifest["joint_names"]
         self.kp, self.kd = gains * np.array([manifest["kp"], manifest["kd"]])
         self._servo = manifest["actuator"] == "servo"
@@ -86,8 +90,15 @@ class Guard:
         self._rows = 0
         self._recent: deque[Any] = deque()  # of time, angles, targets, and whether it was stepping
         self._longer: deque[Any] = deque()
+        self._expected: deque[tuple[float, np.ndarray]] = deque()  # time, and the clip's pose
         self._torques: deque[tuple[float, np.ndarray, np.ndarray]] = deque()  # time, measured, implied
         self._near_at = np.full(len(self._names), self._time)
+
+    def expect(self, pose: np.ndarray | None, tilt: float) -> None:
+        """What the controller is now doing: the pose of its clip if it has one, and the most that it may tilt."""
+        self._pose = pose
+        if not self._keeps_tilt and tilt != self.limits.tilt:
+            self.limits = replace(self.limits, tilt=tilt)
 
     def check(self, readings: dict[str, np.ndarray], changed: np.ndarray, doing: str, took: float = 0.0) -> None:
         """Raises `SafeStop`. `changed` has the time of each source's newest sample, and the reading `took` seconds.
@@ -206,13 +217,18 @@ class Guard:
             return
         row = self._time, pos, target, doing == "stepping"
         is_long = doing != "sweeping" and slide(self._longer, row, LONG_WINDOW)
+        if self._pose is not None:
+            slide(self._expected, (self._time, self._pose), WINDOW - ANSWER)
         if not slide(self._recent, row, WINDOW):
             return
         asked, moved, stepped = _spans(self._recent)
         stuck = (asked > self._clear_move) & (moved < 0.15 * asked)
         if doing != "sweeping":
             frozen = (moved < FROZEN) & (stepped | (asked > 3 * self._clear_move))  # friction can hold a standing leg
-            stuck &= frozen | ((moved < STILL) & self._is_knee & stepped)
+            should_move = self._is_knee & stepped
+            if self._pose is not None:
+                should_move = np.ptp([pose for _, pose in self._expected], axis=0) > self._clear_move
+            stuck &= frozen | ((moved < STILL) & should_move)
             if is_long and not stuck.any():
                 asked, moved, stepped = _spans(self._longer)
                 stuck = stepped & (asked > self._clear_move) & (moved < 0.7 * STILL)

@@ -15,6 +15,7 @@ import numpy as np
 from .errors import Refused
 
 FORMAT = 1
+STEEPEST = 45.0  # degrees of tilt
 INSTALL = "pip install --upgrade 'onnxruntime!=1.21.*,!=1.22.*'"
 TRIAL = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1], providers=['CPUExecutionProvider'])"
 
@@ -98,6 +99,17 @@ class Policy:
         manifest = self.manifest
         whole = round((self.motion_seconds + manifest.get("ending_seconds", 0.0)) / manifest["control_dt"])
         return -self.steps % whole if manifest.get("motion_loops") else max(whole - self.steps, 0)
+
+    @property
+    def expected(self) -> tuple[np.ndarray | None, float]:
+        """The pose that its clip now has, if it plays one; and the tilt in degrees that would be a fall."""
+        manifest = self.manifest
+        if not self.motion_seconds:
+            return None, manifest.get("max_tilt", STEEPEST)
+        seconds, outline = self.steps * manifest["control_dt"], manifest["motion_outline"]
+        seconds = seconds % self.motion_seconds if manifest["motion_loops"] else seconds
+        row = min(round(seconds / outline["dt"]), len(outline["poses"]) - 1)
+        return np.array(outline["poses"][row]), outline["max_tilts"][row]
 
     def check_fits(self, other: Policy) -> None:
         """Refuses an export that was not trained for the same robot and gains, and so cannot take over."""

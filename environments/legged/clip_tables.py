@@ -13,7 +13,11 @@ from environments.robots.model import Robot, path_to
 
 CODE_SIZE = 32
 AHEAD = (0.1, 0.3)  # s: the actor's code also holds the poses this much later
-_SPARE_TILT = 40  # degrees beyond the steepest of the clip, at which the runner takes it for a fall
+_OUTLINE_DT = 0.1  # s between the poses that the runner's guard is given
+_SPARE_TILT, _SPARE_SECONDS = (
+    40,
+    0.5,
+)  # it takes for a fall a tilt this many degrees beyond the clip's, within this time
 _TORQUE_SHARE, _WIDEST = 0.2, 0.35  # an action of 1 asks for this share of a motor's torque, and at most so many rad
 
 
@@ -47,7 +51,13 @@ def clip_tables(clip: Clip, robot: Robot) -> dict[str, Any]:
 
 def clip_entries(clip: Clip, robot: Robot) -> dict[str, Any]:
     """For the manifest, some of them in place of the usual ones."""
-    tilt = float(np.degrees(np.arccos(clip.rotation[:, 2, 2].min().clip(-1, 1))))
+    tilts = np.degrees(np.arccos(clip.rotation[:, 2, 2].clip(-1, 1))) + _SPARE_TILT
+    rows, near = range(0, len(clip), round(_OUTLINE_DT / clip.dt)), round(_SPARE_SECONDS / clip.dt)
+    outline = {
+        "dt": _OUTLINE_DT,
+        "poses": clip.joint_pos[rows].round(2),
+        "max_tilts": [round(tilts[max(row - near, 0) : row + near].max()) for row in rows],
+    }
     return {
         **{f"command_{key}": [] for key in ("names", "range", "rest", "moves")},
         "motion": clip.name,
@@ -56,7 +66,7 @@ def clip_entries(clip: Clip, robot: Robot) -> dict[str, Any]:
         "ending_seconds": (len(clip) - 1 - clip.length) * clip.dt,
         "default_pose": clip.joint_pos[0],
         "standing_target": np.clip(clip.joint_pos[0] + followed(robot).sag, *target_range(robot).T),
-        "max_tilt": min(round(tilt + _SPARE_TILT), 180),
+        "motion_outline": outline,
     }
 
 

@@ -1,5 +1,6 @@
 """What an actor's inputs and actions mean on its robot."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +28,8 @@ class Interface:
         """In words, by which two are compared."""
         built, kind, scale = self.controller, type(self.chosen).__name__, self.chosen.action_scale
         if isinstance(self.chosen, Follow):
-            return f"a clip of {self.chosen.clip.seconds:.4g} s, with an action scale of {scale:.3g}"
+            digest = hashlib.sha256(self.chosen.clip.joint_pos.tobytes()).hexdigest()[:8]
+            return f"the clip {self.chosen.clip.name} ({digest}), with an action scale of {scale:.3g}"
         kind, slow = f"{'smooth ' * built.smooth}{kind}", f" ({built.slow_lift:.0%} when slow)" * (built.slow_lift != 1)
         return f"a {kind} of {built.frequency:.3g} Hz and {built.lift:.3g} m{slow}, with an action scale of {scale:.3g}"
 

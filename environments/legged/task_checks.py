@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import get_args
 
-from environments.curriculum import Levels
+from environments.curriculum import Levels, Starts
 from environments.legged.env import OWN_GROUPS
 from environments.legged.stepping.origins import terrain_types_of
 from environments.legged.stepping.step import REDUCTIONS
@@ -16,7 +16,7 @@ from environments.robots.model import SENSORS, Robot
 from environments.tasks.controllers import Clock, ControllerChoice, Follow
 from environments.tasks.ground import Ground
 from environments.tasks.marks import SETTINGS
-from environments.tasks.task import Accumulator, Command, Reduction, Sensor, Task, Trial, Variable
+from environments.tasks.task import Accumulator, Command, Reduction, Sensor, Task, Trial, Variable, standing_start
 from models.errors import InputError, unknown
 
 LONGEST_SENSOR_DELAY = 1.0  # s
@@ -43,6 +43,12 @@ def check_task(task: Task, robot: Robot, rewards: Mapping[str, float]) -> None:
     _check_sensors(task)
     _check_kind("the task's ground", task.ground, Ground)
     _check_kind("the task's curriculum", task.curriculum, Levels)
+    if isinstance(task.curriculum, Starts):
+        _check_positive("the curriculum's", {"bins": task.curriculum.bins})
+        if task.curriculum.where not in task.metrics:
+            raise unknown("metric", task.curriculum.where, task.metrics, "in the curriculum's `where`")
+    if task.reset_at and task.reset is not standing_start:
+        raise InputError("the task has both a `reset` and a `reset_at`, which would take its place. Set that to None.")
     for kind in task.curriculum.steady if task.curriculum else ():
         if kind not in terrain_types_of(task):
             raise unknown("kind of tile", kind, terrain_types_of(task), "in the curriculum's `steady`")

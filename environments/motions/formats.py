@@ -61,6 +61,7 @@ def read_frames(path: Path, reading: Reading) -> Frames:
 
 def _from_csv(text: str, path: Path) -> Frames:
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), start=1)]
+    comments = [line[2:] for _, line in lines if line.startswith("# ")]
     lines = [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
     try:
         dialect = csv.Sniffer().sniff(lines[0][1] if lines else "", ";\t" if ";" in text else ",\t ")
@@ -76,6 +77,8 @@ def _from_csv(text: str, path: Path) -> Frames:
         if None in found:
             raise InputError(f"{path}: line {number} has {row[found.index(None)][:40]!r} in place of a number.")
     table = _table(values, path, "the clip")
+    for cells in () if header else csv.reader(comments, dialect, skipinitialspace=True):  # as numpy.savetxt writes one
+        header = [cell.strip() for cell in cells] if len(cells) == table.shape[1] else header
     if _BONES_ROOT[0] in header:
         return _from_bones(dict(zip(header, table.T, strict=True)), path)
     return _from_rows(table, path, joint_names=tuple(header[_ROOT:]) or None)

@@ -1,5 +1,6 @@
 """Which of a robot's joints a clip's columns are, and the orders that they may be in."""
 
+import re
 from pathlib import Path
 
 from environments.motions.formats import Frames
@@ -12,18 +13,25 @@ Names = tuple[str, ...]
 _LEG_ORDERS = {"right_first": (1, 0, 3, 2), "left_first": (0, 1, 2, 3)}  # of the front legs, and then the hind ones
 
 
-def robot_for(frames: Frames, source: str | Path, path: Path) -> tuple[Loaded, dict[str, Names]]:
+def robot_for(frames: Frames, source: str | Path, path: Path, by_name: bool = True) -> tuple[Loaded, dict[str, Names]]:
     """The robot with the clip's joints driven, and by name each order in which the columns may be."""
     usual, count = load(source), frames.angles.shape[1]
     hinges, name = _depth_first(usual.described), usual.robot.name
-    if frames.joint_names and set(frames.joint_names) & set(hinges):
-        if strays := [each for each in frames.joint_names if each not in hinges]:
-            raise InputError(f"{path} is for another robot: {name} has no joint {listed(strays)}.")
-        if len(set(frames.joint_names)) < count:
+    written = frames.joint_names or ()
+    # Headings such as q0, q1 and q2 name no joint.
+    if by_name and (set(written) & set(hinges) or len({re.sub(r"\d", "", each) for each in written}) > 1):
+        by_stem = {_stem(each): each for each in hinges}
+        named = tuple(each if each in hinges else by_stem.get(_stem(each), each) for each in written)
+        if strays := [each for each in named if each not in hinges]:
+            raise InputError(
+                f"{path} is for another robot: {name} has no joint {listed(strays)}. "
+                "If only the names differ, set joint_order, and they are ignored."
+            )
+        if len(set(named)) < count:
             raise InputError(f"{path} names a joint twice.")
-        if missing := [each for each in _driven(usual) if each not in frames.joint_names]:
+        if missing := [each for each in _driven(usual) if each not in named]:
             raise InputError(f"{path} has no column for {listed(missing)}, which {name} drives.")
-        return load(source, frames.joint_names), {"named": frames.joint_names}
+        return load(source, named), {"named": named}
     # All of them, those that it drives anyway, or those that its robot file leaves free.
     choices = [hinges, _driven(usual)] + ([] if count == len(hinges) else [_driven(load(source, ["*"]))])
     if not (moved := next((each for each in choices if len(each) == count), ())):
@@ -40,6 +48,10 @@ def robot_for(frames: Frames, source: str | Path, path: Path) -> tuple[Loaded, d
         for label, legs in _LEG_ORDERS.items():
             orders[label] = tuple(robot.joint_names[joint] for leg in legs for joint in robot.legs[leg].joints)
     return loaded, orders
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"_?(joint|dof|pos)|[\W_]", "", name.lower())
 
 
 def _driven(loaded: Loaded) -> Names:

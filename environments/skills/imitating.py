@@ -1,6 +1,7 @@
 """Following a motion clip with the whole body, from the robot's encoders and IMU alone."""
 
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -25,6 +26,7 @@ from environments.tasks import (
 
 LOST = 1 / 3  # of the standing height: a try ends once any body is this much higher or lower than the clip's
 BODY_ERROR = 0.05  # of the standing height: the threshold on the bodies' mean distance from the clip's
+ADVICE = "Train for more steps, slow the clip with a lower `fps`, or cut out its hardest part with `start` and `end`."
 
 
 def closeness(error: Term, width: float) -> Term:
@@ -62,7 +64,8 @@ def imitate(robot: Robot, clip: Clip) -> Task:
         return np.hstack([singles, trunk[:, 0], ref.tilt_error(s), ref.foot_height_error(s) / size])
 
     longer = max(ref.seconds / walking.seconds, 1.0)  # it may fall as often in 10 s as a walking robot
-    failing = {"about": "the share of tries that do not finish", "unit": "%"}
+    failing = partial(Mark, "fall_rate", about="the share of tries that do not finish", unit="%", advice=ADVICE)
+    motors = (mark for mark in walking.marks if mark.figure in ("overspeed", "at_stops", "target_jerk"))
     return Task(
         command=Command({"none": (0.0, 0.0)}),
         controller=Follow(clip),
@@ -101,11 +104,11 @@ def imitate(robot: Robot, clip: Clip) -> Task:
             "progress": Metric(lambda s: s.frame / (len(clip) - 1), "last"),
         },
         marks=(
-            Mark("fall_rate", most=0.01 * longer, **failing),  # type: ignore[arg-type]
-            Mark("fall_rate", most=min(0.05 * longer, 0.5), setting="hard", **failing),  # type: ignore[arg-type]
+            failing(most=0.01 * longer),
+            failing(most=min(0.05 * longer, 0.5), setting="hard"),
             Mark("body_error", most=BODY_ERROR * size, about="the bodies' distance from the clip's", unit="m"),
             Mark("heading_error", most=0.3, about="the heading's distance from the clip's", unit="rad"),
-            *(mark for mark in walking.marks if mark.figure in ("overspeed", "at_stops", "target_jerk")),
+            *(replace(mark, advice=ADVICE) for mark in motors),
         ),
         disturbances={"late_imu": replace(walking.disturbances["late_imu"], command=None, seconds=None)},
     )

@@ -4,6 +4,7 @@ The clip is moved and turned onto each robot, so neither its place nor its headi
 """
 
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from environments.tasks.task import State
 from models.backends.ops import NUMPY
 
 LONGEST_EPISODE = 5.0  # s, from anywhere but the first frame
+SHORTEST_LOOPING = 10.0  # s
 STANDING_SECONDS = 1.5  # for which an episode goes on once the clip has come to a stand
 _ENDING_SHARE = 0.4  # of the episodes that reach the clip's end, those that go on to stand
 
@@ -26,8 +28,8 @@ class Reference:
 
     def __init__(self, robot: Robot, clip: Clip) -> None:
         self.robot, self.clip = robot, clip
-        # A whole try: a loop twice, or the clip and a stand.
-        self.seconds = 2 * clip.seconds if clip.loops else (len(clip) - 1) * clip.dt + STANDING_SECONDS
+        passes = max(2, ceil(SHORTEST_LOOPING / clip.seconds))  # a whole try is those of a loop, or a clip and a stand
+        self.seconds = passes * clip.seconds if clip.loops else (len(clip) - 1) * clip.dt + STANDING_SECONDS
 
     def at(self, s: State, name: str) -> np.ndarray:
         """Each robot's row of one of the `tables`."""

@@ -1,6 +1,9 @@
 """The runner with a clip of 2 s, which takes 1 s more to come to a stand. Unarmed, it starts 2 s into a run."""
 
+import json
+import shutil
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from tests.environments.motions.made import FPS, as_csv, performed
 from tests.trotline_runner.exports import Spy, exported, logged, states
 from tests.trotline_runner.handmade import Puppet, walker
 from tests.trotline_runner.test_getup import END, START, Armed
+from trotline_runner.controls import Keyboard
 
 
 def export_of(folder, loop):
@@ -64,3 +68,49 @@ def test_only_a_walking_controller_of_the_same_robot_may_follow_a_clip(a1, servo
     for first, then, said in ((a1, a1, "--then takes"), (sway, sway, "--then takes"), (sway, servo8, "differ in")):
         status, output = run(first, Puppet(a1.model), f"policy --then {then.folder}")
         assert status == 2 and said in output
+
+
+@pytest.mark.parametrize(("holds_until", "status", "last"), [(4.5, 1, 5.25), (99, 0, 9.0)])
+def test_after_a_stop_the_space_bar_must_still_be_held_while_the_clip_plays(
+    sway, run, monkeypatch, holds_until, status, last
+):
+    robot, keys = Armed(sway.model, lambda puppet, time: None), {0.5: "g", 4.0: "g", 4.5: "\n"}
+
+    def typed(_):
+        due = [time for time in keys if time < robot.clock.now]
+        return keys.pop(due[0]) if due else " " * (robot.clock.now < holds_until)
+
+    monkeypatch.setattr(Keyboard, "typed", typed)
+    assert run(sway, robot, "policy")[0] == status and robot.times(stiff=True)[-1] == pytest.approx(last, abs=0.1)
+
+
+def test_a_joint_that_stays_still_while_the_clip_moves_it_stops_the_run(run, tmp_path):
+    class Jammed(Puppet):
+        def write(self, target, kp, kd):
+            super().write(target, kp, kd)
+            self.pos = np.where(np.arange(12) == 1, export.model.default_pose + 1e-3 * np.sin(len(self.writes)), target)
+
+    export = export_of(tmp_path, True)
+    status, output = run(export, Jammed(export.model), "policy --seconds 4")
+    assert status == 1 and "FL_upper_joint no longer follows" in output
+
+
+@pytest.mark.parametrize(
+    ("rolled", "words", "status"), [(3, "", 0), (4.5, "", 1), (5.5, "", 1), (3, "--max-tilt 50", 1)]
+)
+def test_the_tilt_limit_follows_the_clip_and_then_the_walking_controller(
+    a1, sway, run, tmp_path, rolled, words, status
+):
+    def roll(puppet, time):
+        puppet.roll = 90 * (rolled < time < rolled + 0.2)
+
+    folder = shutil.copytree(sway.folder, tmp_path / "steep")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    assert set(manifest["motion_outline"]["max_tilts"]) < set(range(40, 52))
+    manifest["motion_outline"]["max_tilts"][5:15] = [130] * 10
+    manifest["motion_outline"]["max_tilts"][-1] = 130
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    then = walker(tmp_path / "walk", a1, control_dt=0.005).folder
+    robot = Puppet(a1.model, roll)
+    assert run(SimpleNamespace(folder=folder), robot, f"policy --then {then} --seconds 4 {words}")[0] == status
+    assert status or robot.clock.now == pytest.approx(2 + 4 + 1.5 + 2, abs=0.1)

@@ -28,6 +28,7 @@ class Operator:
         self.news: list[str] = []  # what to tell the operator, since it was last taken
         self.stops = 0
         self.is_armed = False
+        self.stops_soon = True  # or else a stop may take long, and the space bar must be held through it
         self._now = 0.0
         self._arm_until = self._space_until = self._space_at = -np.inf
 
@@ -52,7 +53,7 @@ class Operator:
         if self.stops > 1:
             raise KeyboardInterrupt
         if self._now < self._space_until:  # the key that asked for this has ended the space bar's repeats
-            self._space_until = np.inf
+            self._space_at, self._space_until = -np.inf, np.inf if self.stops_soon else self._now + FIRST_REPEAT
 
     def forget_arming(self) -> None:
         self._arm_until = -np.inf
@@ -100,7 +101,7 @@ class Operator:
     def _press(self, key: str) -> None:
         if key == "\n":
             self.stop()
-        elif self.stops:
+        elif self.stops and (self.stops_soon or key != " "):
             return
         elif key == "g" and not self.is_armed:
             self._arm_until = self._now + ARMING_SECONDS

@@ -63,6 +63,7 @@ class Run:
         self._attempts = 0  # to get up, in a row
         self._warnings: set[str] = set()
         self.trouble = ""  # why it lay down unasked
+        self._expect()
 
     def play(self) -> None:
         plan = self._plan
@@ -167,7 +168,7 @@ class Run:
                     self._wait_for_cue()
                 if self._stopping:
                     return True
-                if has_run:
+                if has_run and not self._policy.motion_seconds:
                     self._operator.come_to_rest()
                     self._say("The command is at rest. Let go of the sticks, and then steer again.")
                 if self._plan.mode != "stand":
@@ -253,6 +254,11 @@ class Run:
         policy.reset()
         self._pace.change(policy.manifest["control_dt"])
         self._guard.restart(self._pace.dt, target)
+        self._expect()
+
+    def _expect(self) -> None:
+        self._guard.expect(*self._policy.expected)
+        self._operator.stops_soon = not (self._policy.motion_seconds and self._plan.mode == "policy")
 
     def _ramp(self, start: np.ndarray, end: np.ndarray, seconds: float, until_stopped: bool) -> None:
         for share in (1 - np.cos(np.linspace(0, np.pi, self._pace.steps(seconds)))) / 2:
@@ -264,8 +270,8 @@ class Run:
     def _run(self) -> None:
         """This and the halt are all that goes into the run's log."""
         plan, began = self._plan, self._now
-        length = min(plan.seconds / plan.dt, len(plan.poses) if plan.mode == "sweep" else np.inf)
-        while self._steps < length and not self._stopping:
+        most = len(plan.poses) if plan.mode == "sweep" else np.inf
+        while self._steps < min(plan.seconds / self._plan.dt, most) and not self._stopping:
             self._read()
             if plan.mode == "policy":
                 self._follow(self._operator.command(self._readings.get("command")))
@@ -276,12 +282,17 @@ class Run:
                 self._say("".join(f"{name:>11} {' '.join(f'{x:5.2f}' for x in v.ravel())}\n" for name, v in shown))
             self._steps += 1
             if self._then and not (self._policy.steps_left or self._stopping):
-                self._policy, self._then = self._then, None
-                self._plan = replace(plan, poses=np.array([self._policy.manifest["standing_target"]]))
-                self._hand_to(self._policy, self._target)
-                self._say("The clip has ended, and the walking controller takes over.")
+                self._hand_over(self._then)
             if self._now - began > PROVEN_SECONDS:
                 self._attempts = 0
+
+    def _hand_over(self, walker: Policy) -> None:
+        """At the end of a clip."""
+        dt, self._policy, self._then = walker.manifest["control_dt"], walker, None
+        self._steps = round(self._steps * self._plan.dt / dt)
+        self._plan = replace(self._plan, dt=dt, poses=np.array([walker.manifest["standing_target"]]))
+        self._hand_to(walker, self._target)
+        self._say("The clip has ended, and the walking controller takes over.")
 
     def _halt(self) -> None:
         """A controller eases its command, so a fast one steps on for a while."""
@@ -290,7 +301,7 @@ class Run:
         commands, steps = self._operator.commands, self._pace.steps
         if self._policy.motion_seconds:
             if left := 0 if self._plan.dry_run else self._policy.steps_left:  # in mid-move it would fall
-                self._say(f"The clip ends first, in {left * self._pace.dt:.1f} s. Stop again to damp it at once.")
+                self._say(f"The clip ends first, in {left * self._pace.dt:.1f} s. Keep holding the dead-man switch.")
             for _ in range(left):
                 self._read()
                 self._follow(self._command)
@@ -307,6 +318,7 @@ class Run:
     def _follow(self, command: np.ndarray) -> None:
         self._command = self._readings["command"] = command
         self._record(self._send(self._policy(self._readings)[0]))
+        self._expect()
 
     def _read(self) -> None:
         pace, operator = self._pace, self._operator

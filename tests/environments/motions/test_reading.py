@@ -68,13 +68,31 @@ def test_a_csv_as_people_save_it(tmp_path, save):
     assert_is_performed(load_clip(path, "a1", FPS)[0])
 
 
+@pytest.mark.parametrize(("comments", "ending"), [("", "_joint"), ("# ", "_joint"), ("", ""), ("# ", ".pos")])
+def test_a_header_says_the_order_whatever_the_motion_suggests(tmp_path, comments, ending):
+    order = FILE_ORDER[::-1]
+    header = ",".join([*"xyzijkw", *(name.removesuffix("_joint") + ending for name in order)])
+    clip, _ = load_clip(as_csv(tmp_path, rows(order=order), header=header, comments=comments), "a1", FPS)
+    assert_is_performed(clip)
+    assert "joints by name" in clip.notes[0]
+
+
+def test_foreign_names_count_unless_the_order_is_given_and_numbered_ones_never_do(tmp_path):
+    path = as_csv(tmp_path, header=",".join([*"xyzijkw", *"ABCDEFGHIJKL"]))
+    with pytest.raises(InputError, match="no joint A, B, C, D and 8 more"):
+        load_clip(path, "a1", FPS)
+    assert_is_performed(load_clip(path, "a1", FPS, joint_order="file")[0])
+    assert_is_performed(load_clip(as_csv(tmp_path, header=",".join(f"q{k}" for k in range(19))), "a1", FPS)[0])
+
+
 def test_bones_seed_has_names_centimetres_degrees_and_120_frames_a_second(tmp_path):
     true, order = performed(), FILE_ORDER[::-1]
     angles = Rotation.from_matrix(true.rotation).as_euler("ZYX", degrees=True)[:, ::-1]
     table = np.column_stack([range(len(true)), 100 * true.position, angles, np.degrees(rows(order=order)[:, 7:])])
     header = ["Frame", *(f"root_{k}{axis}" for k in ("translate", "rotate") for axis in "XYZ")]
     path = as_csv(tmp_path, table, header=",".join(header + [f"{name}_dof" for name in order]), comments="")
-    assert_is_performed(load_clip(path, "a1", FPS)[0])
+    assert_is_performed(slowed := load_clip(path, "a1", FPS)[0])
+    assert "says 120 frames a second, so it plays at 42% of its speed" in slowed.notes[1]
     assert load_clip(path, "a1")[0].seconds == pytest.approx(100 / 120, abs=0.02)
 
 
@@ -155,6 +173,7 @@ def changed(row, column, value):
         (lambda: rows()[:, :5], "only 5 columns"),
         (lambda: changed(7, 9, np.nan), "nan in frame 8, column 10"),
         (lambda: changed(0, 0, np.inf), "inf in frame 1, column 1"),
+        (lambda: changed(slice(60, None), 0, 3.0), "moves 3.0. m in one frame, at 1.18 s"),
         (lambda: rows()[:1], "two or more rows"),
         (lambda: rows()[:5], "A clip may last from 0.2 to 300 s"),
         (lambda: rows() * np.repeat([100, 1], [3, 16]), "does not fit .* in metres"),
@@ -191,6 +210,13 @@ def test_a_bad_file_is_refused_by_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=cause):
         load_clip(tmp_path / name, "a1", FPS)
+
+
+def test_a_clip_that_leaves_the_floor_for_good_is_refused_with_the_time(tmp_path):
+    path = as_csv(tmp_path, changed(slice(35, None), 2, 0.45))
+    with pytest.raises(InputError, match=r"off the floor for 1.3 s from 0.68 s"):
+        load_clip(path, "a1", FPS, quaternion="xyzw", joint_order="file")
+    assert load_clip(path, "a1", FPS, end=0.6, quaternion="xyzw", joint_order="file")[0].length == 30
 
 
 def test_no_rate_foreign_names_and_pickled_arrays_are_refused(tmp_path):

@@ -1,6 +1,7 @@
 """Following a clip: the controller, the errors, the starts and the export, against values worked out by hand."""
 
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,7 @@ from environments.physics.state import Start
 from environments.robots.anatomy.leg_chain import centre_of_mass
 from environments.robots.load import load_robot
 from environments.skills import imitate
-from environments.tasks import Reference
+from environments.tasks import Reference, fallen_start
 from models.actor import new_actor, visible_groups
 from models.backends.ops import NUMPY
 from models.errors import InputError
@@ -176,3 +177,28 @@ def test_the_body_error_leaves_out_the_ending_and_a_fall_does_not_finish(clip):
 def test_a_clip_needs_the_joints_that_it_was_read_for(clip):
     with pytest.raises(InputError, match="read for other joints"):
         describe(load_robot("mini_cheetah"), "mujoco", partial(imitate, clip=clip))
+
+
+def test_an_actor_is_not_exported_with_another_clip_of_the_same_length(clip):
+    env, other = env_of(clip), env_of(replace(clip, joint_pos=clip.joint_pos[::-1].copy()))
+    actor = new_actor(env.spaces, Mlp((8,), "elu"), visible_groups(env.spaces, True), np.random.default_rng(0), -1.0)
+    with pytest.raises(InputError, match="trained with the clip clip"):
+        other.deployment(replace(actor, gait=env.interface.gait))
+
+
+def test_a_short_loop_is_judged_over_ten_seconds_of_whole_passes(clip):
+    assert imitate(a1(), replace(clip, loops=True, length=30)).seconds == pytest.approx(17 * 0.6)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"curriculum": Starts(bins=0, where="progress")}, "bins is 0"),
+        ({"curriculum": Starts(bins=3, where="progres")}, "in the curriculum's `where`"),
+        ({"reset": fallen_start}, "both a `reset` and a `reset_at`"),
+        ({"control_rate": 100.0}, "followed at 50 Hz"),
+    ],
+)
+def test_a_malformed_task_is_refused(clip, change, said):
+    with pytest.raises(InputError, match=said):
+        describe(a1(), "mujoco", lambda robot: replace(imitate(robot, clip), **change))
