@@ -17,8 +17,8 @@ from tests.trotline_runner.test_getup import END, START, Armed
 from trotline_runner.controls import Keyboard
 
 
-def export_of(folder, loop):
-    clip, _ = load_clip(as_csv(folder), "a1", FPS, loop=loop)
+def export_of(folder, loop, fps=FPS):
+    clip, _ = load_clip(as_csv(folder), "a1", fps, loop=loop)
     return exported(folder / "export", "a1", partial(imitate, clip=clip))
 
 
@@ -88,11 +88,13 @@ def test_a_joint_that_stays_still_while_the_clip_moves_it_stops_the_run(run, tmp
     class Jammed(Puppet):
         def write(self, target, kp, kd):
             super().write(target, kp, kd)
-            self.pos = np.where(np.arange(12) == 1, export.model.default_pose + 1e-3 * np.sin(len(self.writes)), target)
+            self.pos = np.where(np.arange(12) == 2, export.model.default_pose + 1e-3 * np.sin(len(self.writes)), target)
 
-    export = export_of(tmp_path, True)
+    export = export_of(tmp_path, True, 2 * FPS)
+    assert run(export, Puppet(export.model), "policy --seconds 4")[0] == 0
+    (tmp_path / "log.csv").unlink()
     status, output = run(export, Jammed(export.model), "policy --seconds 4")
-    assert status == 1 and "FL_upper_joint no longer follows" in output
+    assert status == 1 and "FL_lower_joint no longer follows" in output
 
 
 @pytest.mark.parametrize(
