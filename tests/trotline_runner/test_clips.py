@@ -87,8 +87,9 @@ def test_after_a_stop_the_space_bar_must_still_be_held_while_the_clip_plays(
 def test_a_joint_that_stays_still_while_the_clip_moves_it_stops_the_run(run, tmp_path):
     class Jammed(Puppet):
         def write(self, target, kp, kd):
+            knee = self.pos[2] + 1e-3 * (-1) ** len(self.writes)  # its encoder still works
             super().write(target, kp, kd)
-            self.pos = np.where(np.arange(12) == 2, export.model.default_pose + 1e-3 * np.sin(len(self.writes)), target)
+            self.pos = np.where((np.arange(12) == 2) & (self.clock.now > 2.5), knee, target)
 
     export = export_of(tmp_path, True, 2 * FPS)
     assert run(export, Puppet(export.model), "policy --seconds 4")[0] == 0
