@@ -84,7 +84,7 @@ def test_it_skips_its_finished_nodes_resumes_and_exports(project, released, trai
 def test_it_plays_and_reports(project, released, release, name, monkeypatch):
     folder, trust = released(release, name), ["--trust"] * (name == "own")
     monkeypatch.setattr(clip, "clip_of", clip._play)  # in this process, and briefly
-    monkeypatch.setattr(clip, "TOUR_SECONDS", 0.2)
+    monkeypatch.setattr(clip, "_LONGEST", 0.2)
     monkeypatch.setattr(clip, "_MOST_WORK", np.inf)  # it counts from the start of the process
     monkeypatch.setattr(clip.signal, "alarm", lambda seconds: 0)  # which would end this process later
     assert cli.main(["play", name, "--video", "clip.gif", "--seconds", "0.1", "--size", "64x64", *trust]) == 0

@@ -71,7 +71,7 @@ FAULTS = [
     (command(ahead=-0.1), "none may be negative"),
     ({"command": Command(ONE, ahead=0.1)}, "forward.*`ahead`"),
     ({"command": Command(ONE, holds_heading=True)}, "yaw_rate.*`holds_heading`"),
-    ({"controller": Trot}, r"must be a Trot\(\), a Clock\(\) or a Direct\(\)"),
+    ({"controller": Trot}, r"must be a Trot\(\), a Clock\(\), a Direct\(\) or a Follow\(\)"),
     ({"controller": Trot(frequency=0.0)}, "frequency is 0.0"),
     ({"controller": Trot(lift=-0.1)}, "lift is -0.1"),
     ({"controller": Direct(action_scale=np.inf)}, "action_scale is inf"),

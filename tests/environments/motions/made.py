@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from environments.motions.clip import Poses
+from environments import skills
+from environments.motions.clip import Clip, Poses
 from environments.physics.feet import Feet
 from environments.robots.load import load_robot
 
@@ -33,6 +34,14 @@ def performed():
         slopes = np.stack([(miss(angles + nudge) - miss(angles)) / 1e-6 for nudge in 1e-6 * np.eye(12)], axis=2)
         angles = angles - np.linalg.solve(slopes, miss(angles)[..., None])[..., 0]
     return Poses(position, rotation, angles)
+
+
+def swaying(robot):
+    """The task `imitate`, for the A1."""
+    return skills.imitate(robot, Clip(*vars(performed()).values(), "sway", robot.joint_names, 2 * FPS, loops=True))
+
+
+WITHOUT_CLIPS = [getattr(skills, name) for name in skills.__all__ if name != "imitate"]
 
 
 def in_order(*legs):

@@ -14,8 +14,8 @@ from environments.legged.stepping.shard import LeggedShard
 from environments.physics.parameters import ENGINES
 from environments.robots.load import load_robot
 from environments.tasks import Ground, Start
+from tests.environments.motions.made import WITHOUT_CLIPS, swaying
 
-SKILLS = pytest.mark.parametrize("skill", [getattr(skills, name) for name in skills.__all__], ids=skills.__all__)
 JOINT = {"armature": 0.002, "damping": 0.01, "friction": 0.02, "offset": 0.01}
 
 
@@ -31,7 +31,7 @@ def assert_it_steps(env, trial=""):
         assert shard.reset(np.array([1])).shape == (1, env.spaces.size)
 
 
-@SKILLS
+@pytest.mark.parametrize("skill", WITHOUT_CLIPS)
 @pytest.mark.parametrize("name", ["a1", "servo8"])
 def test_it_steps_in_every_engine_and_in_every_trial(skill, name):
     robot = load_robot(name)
@@ -45,7 +45,7 @@ def test_it_steps_in_every_engine_and_in_every_trial(skill, name):
     assert not unknown_figures(task)
 
 
-@SKILLS
+@pytest.mark.parametrize("skill", [*WITHOUT_CLIPS, swaying])
 def test_it_steps_with_a_calibration(skill):
     a1 = load_robot("a1")
     file = {"format": 1, "delay": 0.015, "joints": dict.fromkeys(a1.joint_names, JOINT | {"kp": 25, "kd": 0.6})}

@@ -178,7 +178,7 @@ def test_a_report_made_inside_a_sent_folder_imports_none_of_its_files(trotline, 
 def test_a_clip_is_limited_by_its_own_work_and_not_by_the_clock(robot_run, monkeypatch):
     alarms = []
     monkeypatch.setattr(clip.signal, "alarm", alarms.append)
-    monkeypatch.setattr(clip, "TOUR_SECONDS", 0.2)
+    monkeypatch.setattr(clip, "_LONGEST", 0.2)
     monkeypatch.setattr(clip.time, "thread_time", lambda: 59.0)
     played = clip._play(robot_run.experiment)
     assert played.webp and len(alarms) == len(played.contacts)  # each step puts the watchdog off

@@ -18,6 +18,7 @@ from environments.skills import climbing, gaits, getting_up, sprinting
 from environments.tasks import Reward, sensors, terms, walk
 from nodes.checks import warn_of_untraced_terms
 from runtime.workers.episodes import Episodes
+from tests.environments.motions.made import WITHOUT_CLIPS, swaying
 from trotline_tracer.jit import Jit
 from trotline_tracer.record import LaneRecord
 
@@ -72,7 +73,7 @@ def test_every_built_in_term_equals_numpy(seed, wildness, steps):
 
 
 @pytest.mark.parametrize(
-    ("robot", "task"), [("a1", walk), ("servo8", walk), *(("a1", getattr(skills, name)) for name in skills.__all__)]
+    ("robot", "task"), [("a1", walk), ("servo8", walk), *(("a1", skill) for skill in (*WITHOUT_CLIPS, swaying))]
 )
 def test_the_whole_traced_step_equals_the_step_in_numpy(robot, task):
     """Each step begins from the same state, so that the two cannot drift apart."""
