@@ -27,14 +27,13 @@ from environments.physics.shapes.poses import body_frames
 from environments.physics.simulator import Simulator
 from environments.physics.state import Motion, Start
 from environments.robots.model import Robot
-from environments.robots.text_files import Reading
 
 CONDITIONS = Physics(sensor_noise=1.0, delay=0.01)
 AFTERWARDS = 2.0  # s
 
 
 def unmended(path: Path, source: str, fps: float | None) -> tuple[Poses, Robot]:
-    frames = read_frames(path, Reading())
+    frames = read_frames(path)
     loaded, orders = robot_for(frames, source, path)
     rate, unknown = fps or frames.fps, dict.fromkeys(conventions.Convention._fields)
     found = conventions.find_convention(frames, loaded, orders, rate, unknown, path)

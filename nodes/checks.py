@@ -36,9 +36,8 @@ def warn_if_it_cannot_stand(env: LeggedEnv) -> None:
         Simulator(robot, engine, 1, np.random.default_rng(0), control_rate=env.spaces.control_rate)
     ) as simulator:
         simulator.reset(np.arange(1), Start(robot.default_pose[None], np.zeros((1, 3)), np.zeros((1, 3))), [calm])
-        task = (
-            walk(robot) if isinstance(env.interface.chosen, Follow) else env.built_task
-        )  # a clip does not stand still
+        has_clip = isinstance(env.interface.chosen, Follow)  # which does not stand still
+        task = walk(robot) if has_clip else env.built_task
         stands, report = standing.stand(simulator, robot, task, _STAND_SECONDS)
     if not stands:
         console.warn(

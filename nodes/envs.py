@@ -100,8 +100,9 @@ def motion(
     """
     from environments.motions.load import load_clip
 
-    conventions: dict[str, Any] = {"quaternion": quaternion, "up": up, "joint_order": joint_order}
-    clip, _ = load_clip(file, robot, fps, start=start, end=end, loop=loop, **conventions)
+    clip, _ = load_clip(
+        file, robot, fps, start=start, end=end, loop=loop, quaternion=quaternion, up=up, joint_order=joint_order
+    )
     context().track(Path(file).expanduser())
     for note in clip.notes:
         console.say(f"{clip.name}: {note}")

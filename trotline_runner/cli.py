@@ -89,11 +89,8 @@ def guide(args: argparse.Namespace, policy: Policy) -> int:
 
 
 def drive(args: argparse.Namespace, policy: Policy, getup: Policy | None, then: Policy | None = None) -> int:
-    manifest, commands, policies = (
-        policy.manifest,
-        Commands((then or policy).manifest),
-        [*filter(None, (getup, policy, then))],
-    )
+    manifest, commands = policy.manifest, Commands((then or policy).manifest)
+    policies = [*filter(None, (getup, policy, then))]
     first = commands.first(args.command, args.preset, args.set)
     objections = [policy.objection] if args.mode == "policy" and policy.objection else []
     objections += [

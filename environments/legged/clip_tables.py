@@ -14,10 +14,8 @@ from environments.robots.model import Robot, path_to
 CODE_SIZE = 32
 AHEAD = (0.1, 0.3)  # s: the actor's code also holds the poses this much later
 _OUTLINE_DT = 0.1  # s between the poses that the runner's guard is given
-_SPARE_TILT, _SPARE_SECONDS = (
-    40,
-    0.5,
-)  # it takes for a fall a tilt this many degrees beyond the clip's, within this time
+# The guard takes for a fall a tilt this many degrees beyond what the clip has within this many seconds.
+_SPARE_TILT, _SPARE_SECONDS = 40, 0.5
 _TORQUE_SHARE, _WIDEST = 0.2, 0.35  # an action of 1 asks for this share of a motor's torque, and at most so many rad
 
 
@@ -34,12 +32,13 @@ def clip_tables(clip: Clip, robot: Robot) -> dict[str, Any]:
     speed = (speed[:-2] + 2 * speed[1:-1] + speed[2:]) / 4
     speed[-1] *= clip.loops
     # A PD motor lags by kd / kp, and sags under a limb's weight. What the legs must carry is left to the actor.
-    holding = robot.mass * GRAVITY * _centre_of_mass(clip, robot)[1][:, 2]
+    centre = _centre_of_mass(clip, robot)
+    holding = robot.mass * GRAVITY * centre[1][:, 2]
     targets = clip.joint_pos + (motors.kd * speed + holding) / motors.kp + followed(robot).sag
     is_lifted = clip.soles(robot)[..., 2].min(axis=2) > PLANTED * robot.height
     goes_on = following != np.arange(len(clip))
     readings = {"joint_pos": clip.joint_pos, "joint_vel": speed, "gyro": clip.gyro, "gravity": -clip.rotation[:, 2]}
-    balance = _balance(clip, robot)
+    balance = _balance(clip, robot, centre)
     return {
         "targets": as_table((targets + targets[following]) / 2),
         "readings": {name: as_table(readings[name]) for name in robot.sensors},
@@ -93,7 +92,7 @@ def _centre_of_mass(clip: Clip, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
     return _jacobian(clip, robot, [(k, body.com, shares[k]) for k, body in enumerate(robot.bodies)])
 
 
-def _balance(clip: Clip, robot: Robot) -> dict[str, np.ndarray]:
+def _balance(clip: Clip, robot: Robot, centre: tuple[np.ndarray, np.ndarray]) -> dict[str, np.ndarray]:
     """By sensor, (frames, 3, size), in the trunk frame. The lowest and slowest feet count as planted."""
     soles = clip.soles(robot)
     speeds = np.linalg.norm(clip.rate_of(soles), axis=3).min(axis=2) / (GRAVITY * robot.height) ** 0.5
@@ -101,7 +100,7 @@ def _balance(clip: Clip, robot: Robot) -> dict[str, np.ndarray]:
     planted = np.exp(unrest.min(axis=1, keepdims=True) - unrest)
     planted /= planted.sum(axis=1, keepdims=True)
     feet = [(leg.joints[-1] + 1, leg.foot, planted[:, k]) for k, leg in enumerate(robot.legs)]
-    arm, slopes = map(np.subtract, _centre_of_mass(clip, robot), _jacobian(clip, robot, feet))
+    arm, slopes = map(np.subtract, centre, _jacobian(clip, robot, feet))
     by_turn = np.cross(np.eye(3), unrotate(clip.rotation, arm)[:, None]).mT
     turn_by_gravity = np.cross(np.eye(3), -clip.rotation[:, 2:]).mT
     by_joints = clip.rotation.mT @ slopes

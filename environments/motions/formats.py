@@ -42,7 +42,8 @@ class Frames:
     is_at_centre_of_mass: bool = False  # of the root link, as PyBullet places one
 
 
-def read_frames(path: Path, reading: Reading) -> Frames:
+def read_frames(path: Path) -> Frames:
+    reading = Reading()
     for suffixes, problem in _UNREAD.items():
         if path.suffix.lower() in suffixes:
             raise InputError(f"{path} {problem}. Save the robot's motion as CSV. {_LAYOUT}")

@@ -11,7 +11,6 @@ from environments.motions.formats import read_frames
 from environments.motions.joints import robot_for
 from environments.physics.parameters import GRAVITY
 from environments.robots.model import Robot
-from environments.robots.text_files import Reading
 from models.errors import InputError
 
 SHORTEST, LONGEST = 0.2, 300.0  # s
@@ -38,7 +37,7 @@ def load_clip(
     joint_order: JointOrder | None = None,
 ) -> tuple[Clip, Robot]:
     """Also returns the robot, with every joint of the clip driven. Settings that are None come from the file."""
-    frames = read_frames(path := Path(path).expanduser(), Reading())
+    frames = read_frames(path := Path(path).expanduser())
     loaded, orders = robot_for(frames, robot, path, by_name=joint_order is None)
     if not (fps := fps or frames.fps):
         raise InputError(f"{path} does not say its frame rate. Set fps; most such clips have 30 or 60.")

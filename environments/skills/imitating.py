@@ -47,19 +47,16 @@ def imitate(robot: Robot, clip: Clip) -> Task:
         allowed = LOST * size + ref.at(s, "drop") / 2  # an animated jump may hang in the air, as no robot can
         return (heights.max(axis=1) > allowed) | (np.linalg.norm(ref.tilt_error(s), axis=1) > 0.8)
 
-    def distance(s: State) -> np.ndarray:
-        return np.linalg.norm(ref.body_error(s), axis=2).mean(axis=1)
-
     def summed(s: State) -> np.ndarray:
         """The distances so far and their number, without the way to a stand that follows the clip."""
-        now = np.stack([distance(s), np.ones(len(s.command))], axis=1)
+        now = np.stack([ref.distance(s), np.ones(len(s.command))], axis=1)
         return s.variables["distances"] + now * (s.frame <= clip.length)[:, None]
 
     def mean_distance(s: State) -> np.ndarray:
         return s.variables["distances"][:, 0] / np.maximum(s.variables["distances"][:, 1], 1)
 
     def errors(s: State) -> np.ndarray:
-        singles = np.stack([ref.height_error(s) / size, heading_error(s), distance(s) / size], axis=1)
+        singles = np.stack([ref.height_error(s) / size, heading_error(s), ref.distance(s) / size], axis=1)
         trunk = ref.body_velocity_error(s)[:, :1] @ s.motion.rotation / speed
         return np.hstack([singles, trunk[:, 0], ref.tilt_error(s), ref.foot_height_error(s) / size])
 

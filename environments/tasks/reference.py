@@ -41,6 +41,10 @@ class Reference:
         points = np.concatenate([s.bodies.position[:, 1:], s.motion.foot_position], axis=1)
         return points - s.motion.position[:, None] - self.at(s, "offsets") @ self._turn(s)
 
+    def distance(self, s: State) -> np.ndarray:
+        """(n,) in m: the mean length of `body_error`."""
+        return np.linalg.norm(self.body_error(s), axis=2).mean(axis=1)
+
     def body_velocity_error(self, s: State) -> np.ndarray:
         """(n, bodies, 3) in m/s. The trunk's is the first."""
         return s.bodies.velocity - self.at(s, "velocities") @ self._turn(s)

@@ -212,7 +212,7 @@ class RobotPlayback(Playback):
     def body_error(self) -> float:
         """In m: the bodies' mean distance from the clip's, relative to the trunk."""
         assert self.reference
-        return float(np.linalg.norm(self.reference.body_error(self._steered.resting_state()), axis=2).mean())
+        return float(self.reference.distance(self._steered.resting_state())[0])
 
     @property
     def _frame(self) -> int:
